@@ -1,0 +1,1 @@
+//! Use cases, one per file, and the traits that they need from outside.

@@ -1,0 +1,1 @@
+//! Turns `transitions.toml` into a policy.

@@ -1,0 +1,112 @@
+//! Small helpers for words: matching, suggestions, ages, and keeping users' text inert.
+
+use jiff::SignedDuration;
+
+/// Whether two names are the same without regard to case.
+pub fn same(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        a.eq_ignore_ascii_case(b)
+    } else {
+        a == b || a.to_lowercase() == b.to_lowercase()
+    }
+}
+
+/// The known word that `word` most likely misspells or abbreviates.
+pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| -> String {
+        text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
+    };
+    let word = fold(word);
+    known
+        .into_iter()
+        .map(|other| (strsim::jaro_winkler(&word, &fold(other)), other))
+        .filter(|(score, _)| *score > 0.8)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, other)| other)
+}
+
+/// A hint for an unknown `word`: the likely one, or else all that are known.
+pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match closest(word, known.iter().copied()) {
+        Some(likely) => format!("did you mean \"{likely}\"?"),
+        None if known.is_empty() => "there are none to choose from".to_owned(),
+        None => format!("choose from: {}", known.join(", ")),
+    }
+}
+
+/// `1 item`, `2 items`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// A length of time in its largest sensible unit: `40s`, `12m`, `7h`, `3d`.
+pub fn age(span: SignedDuration) -> String {
+    match span.as_secs().max(0) {
+        s @ ..60 => format!("{s}s"),
+        s @ ..7_200 => format!("{}m", s / 60),
+        s @ ..172_800 => format!("{}h", s / 3_600),
+        s => format!("{}d", s / 86_400),
+    }
+}
+
+/// One line that cannot move a terminal's cursor or reorder what follows it.
+pub fn plain(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if c.is_control() || reorders(c) { ' ' } else { c }).collect()
+}
+
+/// At most `most` characters, ending in an ellipsis when cut.
+pub fn clip(text: &str, most: usize) -> String {
+    if text.chars().count() <= most {
+        return text.to_owned();
+    }
+    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// One line of GitHub Markdown that shows `text` as it is and mentions nobody.
+pub fn markdown(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in plain(text).chars() {
+        match c {
+            '@' => out.push_str("@\u{200b}"),
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => out.extend(['\\', c]),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+/// One word of a POSIX shell command.
+pub fn shell(word: &str) -> String {
+    let bare = |c: char| c.is_ascii_alphanumeric() || "-_./#:=@".contains(c);
+    if !word.is_empty() && !word.starts_with('#') && word.chars().all(bare) {
+        word.to_owned()
+    } else {
+        format!("'{}'", plain(word).replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggests_the_likely_word_and_no_far_one() {
+        let keys = ["status", "execution_stage", "execution_lock"];
+        assert_eq!(closest("exec_stage", keys), Some("execution_stage"));
+        assert_eq!(closest("todo", ["Done", "Todo"]), Some("Todo"));
+        assert_eq!(closest("banana", keys), None);
+    }
+
+    #[test]
+    fn text_stays_text() {
+        assert_eq!(plain("a\u{1b}[2J\nb\u{202e}"), "a [2J b ");
+        assert_eq!(markdown("@all <b>|[x]"), "@\u{200b}all &lt;b&gt;\\|\\[x\\]");
+        assert_eq!(shell("it's $HOME"), r"'it'\''s $HOME'");
+        assert_eq!(shell("acme/app#2"), "acme/app#2");
+    }
+}

@@ -1,0 +1,11 @@
+//! Keeps a GitHub Project true for the agents that work from it.
+
+mod app;
+mod cli;
+mod config;
+mod doctor;
+mod domain;
+mod github;
+mod report;
+mod sandbox;
+mod saved;
