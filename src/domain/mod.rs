@@ -1,4 +1,9 @@
 //! The model and every decision. Pure: no I/O and no clock.
 
+pub mod change;
+pub mod comment;
 pub mod error;
+pub mod expr;
+pub mod policy;
+pub mod snapshot;
 pub mod text;

@@ -1,0 +1,100 @@
+//! What the use cases need from outside.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use crate::domain::change::Change;
+use crate::domain::comment::Comment;
+use crate::domain::error::{Error, Result};
+use crate::domain::snapshot::{Item, ItemId, ItemName, Layout, Link, Record, Repo, Sha, Snapshot};
+
+/// One project on GitHub. A read is complete or it is an error.
+#[async_trait]
+pub trait Tracker: Send + Sync {
+    /// GitHub's clock: the latest `Date` header plus the time since. Never runs backwards.
+    fn now(&self) -> Timestamp;
+
+    /// Every item that is not archived, with its truth and its claim ref.
+    async fn board(&self, reading: Reading) -> Result<Snapshot>;
+
+    /// A snapshot of only the items that `name` could mean, each read live with its claim ref.
+    /// The ref is read before the item, so the item is never older than its lease.
+    async fn locate(&self, name: &ItemName, reading: Reading) -> Result<Snapshot>;
+
+    /// These items, live and by id, in the order asked and without claim refs. `None` is an item
+    /// that has left the project.
+    async fn reread(&self, ids: &[ItemId], reading: Reading) -> Result<Vec<Option<Item>>>;
+
+    /// Sends each edit once, its changes in order, in as few requests as GitHub takes well.
+    /// Nothing is resent here: only the caller can tell whether a change still makes sense.
+    async fn write(&self, layout: &Layout, edits: &[Edit<'_>]) -> Vec<Written>;
+
+    /// A repository by `owner/name`.
+    async fn repo(&self, name: &str) -> Result<Repo>;
+
+    /// Every ref whose full name starts with `prefix`.
+    async fn records(&self, repo: &Repo, prefix: &str) -> Result<Vec<Record>>;
+
+    /// The ref with this full name.
+    async fn record(&self, repo: &Repo, name: &str) -> Result<Option<Record>>;
+
+    /// Makes a commit that only holds `message`. It changes nothing until a ref points to it.
+    async fn commit(&self, repo: &Repo, message: &str) -> Result<Sha>;
+
+    /// Moves all of the refs or none, and says which. A doubtful reply is settled by reading the
+    /// refs; an error means that it could not be, so the swap may have happened.
+    async fn swap(&self, repo: &Repo, swaps: &[Swap]) -> Result<bool>;
+
+    /// Every comment on each of these issues, oldest first.
+    async fn comments(&self, items: &[&Item]) -> Result<Vec<Vec<Comment>>>;
+
+    /// Sends a comment once.
+    async fn comment(&self, item: &Item, body: &str) -> Written;
+
+    /// Any issues or pull requests, on the board or not, by `owner/name` and number. `None` is
+    /// one that does not exist or that the token may not see.
+    async fn links(&self, names: &[(String, u64)]) -> Result<Vec<Option<Link>>>;
+
+    /// The login that the token acts as.
+    async fn viewer(&self) -> Result<String>;
+}
+
+/// How much a read has to bring.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Reading {
+    /// Fetch each item's body.
+    pub body: bool,
+    /// The caller verifies whatever it acts on and never concludes that something is absent, so
+    /// a cache refreshed by changes will do.
+    pub candidates_only: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Edit<'a> {
+    pub item: &'a Item,
+    pub changes: &'a [Change],
+}
+
+/// What became of a write.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Written {
+    Applied,
+    /// A lost reply, a server fault or a rate limit: any part of it may have been applied.
+    /// Wait at least `wait`, and read before writing again.
+    Doubtful {
+        error: Error,
+        wait: Duration,
+    },
+    /// GitHub refused a part of it, and would again.
+    Rejected(Error),
+}
+
+/// One compare-and-swap. `None` is a ref that does not exist.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Swap {
+    pub name: String,
+    pub before: Option<Sha>,
+    pub after: Option<Sha>,
+}

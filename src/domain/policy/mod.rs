@@ -1,0 +1,96 @@
+//! A parsed `transitions.toml`. A value of this type is valid: every name in it resolves.
+
+mod roles;
+mod rules;
+mod table;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+pub use roles::{Flag, Roles, Scale, Team};
+pub use rules::{
+    Expectation, Filter, HealRules, LeaseRules, PickupRules, RankBy, RankKey, Repair, Safety,
+};
+pub use table::{Actor, Gate, Guard, Proof, State, StateId, StateKind, Transition, Want};
+
+use super::snapshot::ProjectName;
+use super::text::same;
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub source: Source,
+    pub project: Option<ProjectName>,
+    /// The select fields and their options, in order.
+    pub fields: Vec<Declared>,
+    pub roles: Roles,
+    pub team: Team,
+    /// In the file's order. At most one is blocked, and at least one is finished.
+    pub states: Vec<State>,
+    /// In the file's order, with lists in `from` and `to` multiplied out.
+    pub transitions: Vec<Transition>,
+    pub lease: LeaseRules,
+    pub pickup: PickupRules,
+    pub heal: HealRules,
+    pub expectations: Vec<Expectation>,
+}
+
+/// The text that the policy was parsed from.
+#[derive(Debug, Clone)]
+pub struct Source {
+    /// The path, as messages show it.
+    pub name: String,
+    pub text: Arc<str>,
+    /// Guessed from the board, because there is no file.
+    pub inferred: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub name: String,
+    pub options: Vec<String>,
+}
+
+impl Policy {
+    pub fn state_ids(&self) -> impl Iterator<Item = StateId> + use<> {
+        (0..self.states.len()).map(StateId)
+    }
+
+    pub fn state_named(&self, name: &str) -> Option<StateId> {
+        self.state_ids().find(|id| same(&self[*id].name, name))
+    }
+
+    pub fn blocked_state(&self) -> Option<StateId> {
+        self.state_ids().find(|id| self[*id].is_blocked())
+    }
+
+    pub fn leaving(&self, from: StateId) -> impl Iterator<Item = &Transition> {
+        self.transitions.iter().filter(move |transition| transition.from == from)
+    }
+
+    /// The first transition out of `from` that belongs to `actor`.
+    pub fn exit(&self, from: StateId, actor: Actor) -> Option<&Transition> {
+        self.leaving(from).find(|transition| transition.by == actor)
+    }
+
+    /// Whether any expression reads an item's body, which is otherwise not fetched.
+    pub fn reads_body(&self) -> bool {
+        self.expressions().any(|expr| expr.reads_body())
+    }
+
+    /// Every expression in the policy.
+    pub fn expressions(&self) -> impl Iterator<Item = &super::expr::Expr> {
+        let guards = self.transitions.iter().flat_map(|transition| &transition.require);
+        (guards.map(|guard| &guard.test))
+            .chain(self.pickup.filters.iter().flat_map(|filter| &filter.clauses))
+            .chain(self.heal.repairs.iter().filter_map(|repair| repair.when.as_ref()))
+            .chain(self.expectations.iter().map(|expectation| &expectation.when))
+    }
+}
+
+impl Index<StateId> for Policy {
+    type Output = State;
+
+    fn index(&self, id: StateId) -> &State {
+        &self.states[id.0]
+    }
+}

@@ -1,0 +1,106 @@
+//! Which fields play which part, and who is who. Every role is optional.
+
+use std::borrow::Cow;
+
+use crate::domain::snapshot::Item;
+use crate::domain::text::same;
+
+#[derive(Debug, Clone, Default)]
+pub struct Roles {
+    /// The board's columns.
+    pub status: Option<String>,
+    /// How far the work has come. It outlasts a block, an expiry and a reopening.
+    pub stage: Option<String>,
+    pub lane: Option<Scale>,
+    /// Most urgent first.
+    pub priority: Option<Scale>,
+    /// A text field that names the holder.
+    pub owner: Option<String>,
+    /// A text field that says why the item is blocked.
+    pub reason: Option<String>,
+    /// Mirrors the lease.
+    pub lock: Option<Flag>,
+    /// Puts an item in the blocked state, whatever its status.
+    pub blocked: Option<Flag>,
+}
+
+/// An ordered set of values, kept in a field or as labels.
+#[derive(Debug, Clone)]
+pub enum Scale {
+    /// `values` are the field's declared options, and empty when it has none.
+    Field {
+        name: String,
+        values: Vec<String>,
+    },
+    Labels(Vec<String>),
+}
+
+/// A field with two meanings. Anything but `yes` means no.
+#[derive(Debug, Clone)]
+pub struct Flag {
+    pub field: String,
+    pub yes: String,
+    /// `None` clears the field.
+    pub no: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Team {
+    /// Agent names that may make an approver's moves.
+    pub approvers: Vec<String>,
+    /// GitHub logins that are agents. An item assigned to any other is a person's.
+    pub agent_logins: Vec<String>,
+    /// Logins whose markers count, besides the repository's insiders and `agent_logins`.
+    pub trusted_logins: Vec<String>,
+}
+
+impl Scale {
+    pub fn values(&self) -> &[String] {
+        match self {
+            Self::Field { values, .. } | Self::Labels(values) => values,
+        }
+    }
+
+    /// The item's value; of several labels, the first on the scale.
+    pub fn of<'a>(&'a self, item: &'a Item) -> Option<Cow<'a, str>> {
+        match self {
+            Self::Field { name, .. } => item.text(name),
+            Self::Labels(labels) => {
+                labels.iter().find(|label| item.has_label(label)).map(|label| label.into())
+            }
+        }
+    }
+
+    pub fn has(&self, item: &Item, value: &str) -> bool {
+        match self {
+            Self::Field { name, .. } => item.stored(name).is_some_and(|it| it.value.is(value)),
+            Self::Labels(_) => item.has_label(value),
+        }
+    }
+
+    /// The value that `typed` means: `ios` for `iOS`, and for the label `platform: ios`.
+    pub fn resolve(&self, typed: &str) -> Option<&str> {
+        let tail =
+            |value: &str| value.rsplit([':', '/']).next().is_some_and(|t| same(t.trim(), typed));
+        let exact = self.values().iter().find(|value| same(value, typed));
+        exact.or_else(|| self.values().iter().find(|value| tail(value))).map(String::as_str)
+    }
+}
+
+impl Flag {
+    pub fn is_set(&self, item: &Item) -> bool {
+        item.text(&self.field).is_some_and(|shown| same(&shown, &self.yes))
+    }
+}
+
+impl Team {
+    /// The first assignee who is not an agent.
+    pub fn person<'a>(&self, item: &'a Item) -> Option<&'a str> {
+        let is_agent = |login: &str| self.agent_logins.iter().any(|agent| same(agent, login));
+        item.assignees.iter().map(String::as_str).find(|login| !is_agent(login))
+    }
+
+    pub fn is_approver(&self, agent: &str) -> bool {
+        self.approvers.iter().any(|approver| same(approver, agent))
+    }
+}

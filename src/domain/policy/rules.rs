@@ -1,0 +1,133 @@
+//! The policy's settings for leases, pickup and healing, with their defaults.
+
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use super::{StateId, Want};
+use crate::domain::expr::Expr;
+use crate::domain::text::same;
+
+#[derive(Debug, Clone)]
+pub struct LeaseRules {
+    pub duration: SignedDuration,
+    /// `owner/name` of the repository for leases on work that is not an item.
+    pub repository: Option<String>,
+    /// How many items one agent may hold; at least 1.
+    pub per_agent: usize,
+    /// How many items may be held in each lane named.
+    pub per_lane: Vec<(String, usize)>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PickupRules {
+    pub filters: Vec<Filter>,
+    /// Ties fall to the repository, the number and the id, so the order is total.
+    pub rank: Vec<RankKey>,
+    /// Also repair one batch of the lane's closed issues.
+    pub repairs: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Filter {
+    pub name: Option<String>,
+    pub line: usize,
+    /// The expression, split into a stage each.
+    pub clauses: Vec<Expr>,
+}
+
+/// Unset values rank last in either direction.
+#[derive(Debug, Clone)]
+pub struct RankKey {
+    pub by: RankBy,
+    pub descending: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum RankBy {
+    Priority,
+    /// Oldest first.
+    Age,
+    /// Numbers and dates ascend, iterations by their start, options in the board's order.
+    Field(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct HealRules {
+    pub max_changes: usize,
+    /// A card edited more recently is left alone.
+    pub grace: SignedDuration,
+    /// Work in progress with no lease is requeued after this long without activity.
+    pub quiet: SignedDuration,
+    /// Built-in rules by name: another safety for their fixes, or `None` for off.
+    pub overrides: Vec<(String, Option<Safety>)>,
+    pub repairs: Vec<Repair>,
+}
+
+/// How far a fix can be trusted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Safety {
+    /// The truth leaves one answer. Applied by default.
+    Safe,
+    /// A judgement. Needs `--unsafe`.
+    Unsafe,
+    /// Advice for a person.
+    #[serde(rename = "none")]
+    Advice,
+}
+
+/// A team's own rule: an open, unheld card that shows `fields`, and of which `when` is true,
+/// belongs in the free state `to`.
+#[derive(Debug, Clone)]
+pub struct Repair {
+    pub name: String,
+    pub line: usize,
+    pub fields: Vec<Want>,
+    pub when: Option<Expr>,
+    pub to: StateId,
+    pub safety: Safety,
+}
+
+/// "This lane has work whenever it has an open item of which `when` is true."
+#[derive(Debug, Clone)]
+pub struct Expectation {
+    pub name: String,
+    pub line: usize,
+    /// Absent for the whole board.
+    pub lane: Option<String>,
+    pub when: Expr,
+    pub at_least: usize,
+}
+
+impl LeaseRules {
+    pub fn lane_limit(&self, lane: &str) -> Option<usize> {
+        self.per_lane.iter().find(|(name, _)| same(name, lane)).map(|(_, limit)| *limit)
+    }
+}
+
+impl Default for LeaseRules {
+    fn default() -> Self {
+        let duration = SignedDuration::from_hours(4);
+        Self { duration, repository: None, per_agent: 1, per_lane: Vec::new() }
+    }
+}
+
+impl Default for PickupRules {
+    fn default() -> Self {
+        let rank = [RankBy::Priority, RankBy::Age].map(|by| RankKey { by, descending: false });
+        Self { filters: Vec::new(), rank: rank.into(), repairs: true }
+    }
+}
+
+impl Default for HealRules {
+    fn default() -> Self {
+        Self {
+            max_changes: 50,
+            grace: SignedDuration::from_mins(5),
+            quiet: SignedDuration::from_hours(24),
+            overrides: Vec::new(),
+            repairs: Vec::new(),
+        }
+    }
+}

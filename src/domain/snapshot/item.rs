@@ -1,0 +1,146 @@
+//! One card on the board.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Issue, IssueState, PullRequest, Record, Stored};
+use crate::domain::text::{clip, same};
+
+/// The card's node id, or a stand-in that is unique within a file that has none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ItemId(pub String);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    pub id: ItemId,
+    pub kind: ItemKind,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
+    pub repo: Option<Repo>,
+    pub number: Option<u64>,
+    pub title: String,
+    pub url: Option<String>,
+    /// The node id of the issue, pull request or draft.
+    pub content_id: Option<String>,
+    /// Read only when an expression asks for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assignees: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub milestone: Option<Box<Milestone>>,
+    pub values: Vec<Stored>,
+    /// When the card was last edited.
+    pub updated_at: Option<Timestamp>,
+    /// The truth of an issue or a pull request. An issue without it is unverified.
+    pub issue: Option<Issue>,
+    /// Its claim ref, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Record>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemKind {
+    #[default]
+    Issue,
+    PullRequest,
+    Draft,
+    /// The token may not see it.
+    Redacted,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Repo {
+    /// `owner/name`.
+    pub name: Arc<str>,
+    /// The node id; empty in a file that has none.
+    #[serde(default)]
+    pub id: Arc<str>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Milestone {
+    pub title: String,
+    pub description: String,
+    pub due_on: Option<Timestamp>,
+}
+
+/// An item as results name it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The issue's number; a draft has none.
+    pub number: Option<u64>,
+    /// The repository, as `owner/name`.
+    pub repo: Option<String>,
+    /// The title, unless the token may not see the item.
+    pub title: Option<String>,
+    /// The issue's page.
+    pub url: Option<String>,
+}
+
+impl Item {
+    pub fn stored(&self, field: &str) -> Option<&Stored> {
+        self.values.iter().find(|stored| same(&stored.field, field))
+    }
+
+    /// A field's value as the board shows it. Blank text counts as unset.
+    pub fn text(&self, field: &str) -> Option<Cow<'_, str>> {
+        self.stored(field).map(|stored| stored.value.text()).filter(|text| !text.trim().is_empty())
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        self.labels.iter().any(|own| same(own, label))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.issue.as_ref().is_some_and(|issue| issue.state == IssueState::Closed)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.issue.as_ref().is_some_and(|issue| issue.state == IssueState::Open)
+    }
+
+    /// An issue or pull request from a file that does not say whether it is open.
+    pub fn is_unverified(&self) -> bool {
+        self.issue.is_none() && matches!(self.kind, ItemKind::Issue | ItemKind::PullRequest)
+    }
+
+    pub fn prs(&self) -> &[PullRequest] {
+        self.issue.as_ref().map_or(&[], |issue| &issue.prs)
+    }
+
+    /// `acme/app#292`, or a draft's title.
+    pub fn name(&self) -> String {
+        self.summary().name()
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            number: self.number,
+            repo: self.repo.as_ref().map(|repo| repo.name.to_string()),
+            title: (self.kind != ItemKind::Redacted).then(|| self.title.clone()),
+            url: self.url.clone(),
+        }
+    }
+}
+
+impl Summary {
+    /// `acme/app#292`, or a draft's title.
+    pub fn name(&self) -> String {
+        match (self.number, &self.title) {
+            (Some(number), _) => format!("{}#{number}", self.repo.as_deref().unwrap_or_default()),
+            (None, Some(title)) => format!("draft \"{}\"", clip(title, 40)),
+            (None, None) => "a hidden item".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! A board as it was read: each card with the truth behind it.
+//!
+//! These types are the snapshot file and the cache. A new field needs `#[serde(default)]`.
+
+mod field;
+mod item;
+mod name;
+mod truth;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use field::{Choice, Field, FieldKind, Iteration, Stored, Value};
+pub use item::{Item, ItemId, ItemKind, Milestone, Repo, Summary};
+pub use name::{ItemName, ProjectName};
+pub use truth::{
+    Checks, CloseReason, Issue, IssueState, Link, Mergeable, PullRequest, PullState, Review,
+};
+
+use super::error::{Error, Result};
+use super::text::same;
+
+/// One complete read of a board.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// GitHub's clock at the read. For a file that does not say, when it was opened.
+    pub taken_at: Timestamp,
+    pub origin: Origin,
+    pub layout: Layout,
+    pub items: Vec<Item>,
+    /// Claim refs whose issue is not among `items`: archived, removed or transferred.
+    #[serde(default)]
+    pub strays: Vec<Stray>,
+    /// How many items a cut-off file says it left out.
+    #[serde(default)]
+    pub missing: usize,
+}
+
+/// Where the data first came from, which decides what it can be trusted to hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// Read from GitHub by us: every field and option, and the truth.
+    Github,
+    /// `gh project item-list`: only the fields and options in use, and no truth.
+    Gh,
+    /// The web export of one view: only its columns, and no truth.
+    Export,
+}
+
+/// The project and its fields.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// Absent for a file that does not name its project.
+    pub project: Option<Project>,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Project {
+    pub id: String,
+    pub owner: String,
+    pub number: u64,
+    pub title: String,
+    pub url: String,
+}
+
+/// One of our git refs, with the commit that it points to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// In full: `refs/trueboard/claims/292`.
+    pub name: String,
+    pub sha: Sha,
+    pub message: String,
+}
+
+/// A commit id.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Sha(pub String);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stray {
+    pub repo: Repo,
+    pub record: Record,
+}
+
+/// Every claim ref is this prefix and an issue's number.
+pub const CLAIMS: &str = "refs/trueboard/claims/";
+
+impl Record {
+    /// The issue that a claim ref is named after.
+    pub fn number(&self) -> Option<u64> {
+        self.name.strip_prefix(CLAIMS)?.parse().ok()
+    }
+}
+
+impl Layout {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        let exact = self.fields.iter().find(|field| *field.name == *name);
+        exact.or_else(|| self.fields.iter().find(|field| same(&field.name, name)))
+    }
+
+    /// `acme/1`, as leases and journals name the project.
+    pub fn name(&self) -> String {
+        let name = |project: &Project| format!("{}/{}", project.owner, project.number);
+        self.project.as_ref().map(name).unwrap_or_default()
+    }
+}
+
+impl Snapshot {
+    /// The one item that `name` means.
+    pub fn find(&self, name: &ItemName) -> Result<&Item> {
+        let found: Vec<&Item> = self.items.iter().filter(|item| name.fits(item)).collect();
+        match found[..] {
+            [item] => Ok(item),
+            [] => Err(Error::invalid(
+                "unknown_item",
+                format!("{name} is not on this board"),
+                "check the number and the project; an archived item has to be restored first",
+            )),
+            _ => {
+                let names: Vec<String> = found.iter().map(|item| item.name()).collect();
+                Err(Error::invalid(
+                    "ambiguous_item",
+                    format!("{name} could be {}", names.join(" or ")),
+                    format!("name the repository too, as in {}", names[0]),
+                ))
+            }
+        }
+    }
+
+    /// The repositories that hold the board's issues and claims, each once.
+    pub fn repos(&self) -> Vec<&Repo> {
+        let issues = self.items.iter().filter(|item| item.kind == ItemKind::Issue);
+        let all = issues.filter_map(|item| item.repo.as_ref());
+        let all = all.chain(self.strays.iter().map(|stray| &stray.repo));
+        all.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Puts each of a repository's claim refs on its item, in place of those known before.
+    pub fn set_claims(&mut self, repo: &Repo, records: Vec<Record>) {
+        let mut by_number: std::collections::BTreeMap<u64, Record> =
+            records.into_iter().filter_map(|record| Some((record.number()?, record))).collect();
+        for item in self.items.iter_mut().filter(|item| item.repo.as_ref() == Some(repo)) {
+            item.claim = item.number.and_then(|number| by_number.remove(&number));
+        }
+        self.strays.retain(|stray| stray.repo != *repo);
+        let left = by_number.into_values().map(|record| Stray { repo: repo.clone(), record });
+        self.strays.extend(left);
+    }
+}

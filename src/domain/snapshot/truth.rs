@@ -1,0 +1,141 @@
+//! What is really so: the issue and its pull requests. Enums are spelled as GitHub spells them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Issue {
+    /// A merged pull request counts as closed and completed, a closed one as not planned.
+    pub state: IssueState,
+    pub reason: Option<CloseReason>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    /// Pull requests linked to close it, in any state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prs: Vec<PullRequest>,
+    /// The issues that it is marked as blocked by, open and closed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Link>,
+    /// Counts blockers that the token cannot see, too.
+    pub open_blockers: u32,
+    pub sub_issues: u32,
+    pub open_sub_issues: u32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum IssueState {
+    #[default]
+    Open,
+    Closed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum CloseReason {
+    Completed,
+    NotPlanned,
+    Duplicate,
+    Reopened,
+    #[serde(other)]
+    Unknown,
+}
+
+/// Another issue or pull request, and whether it is still open.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub repo: String,
+    pub number: u64,
+    pub state: PullState,
+    pub closed_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PullRequest {
+    pub repo: String,
+    pub number: u64,
+    pub url: String,
+    pub state: PullState,
+    pub draft: bool,
+    /// The head commit and its date, which stands in for the time of the last push.
+    pub head: Option<String>,
+    pub pushed_at: Option<Timestamp>,
+    pub closed_at: Option<Timestamp>,
+    pub checks: Option<Checks>,
+    pub review: Option<Review>,
+    pub mergeable: Mergeable,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum PullState {
+    #[default]
+    Open,
+    Closed,
+    Merged,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Checks {
+    Success,
+    Failure,
+    Error,
+    Pending,
+    Expected,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Review {
+    Approved,
+    ChangesRequested,
+    ReviewRequired,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Mergeable {
+    Mergeable,
+    Conflicting,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Issue {
+    /// Closed without the work being done.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self.reason, Some(CloseReason::NotPlanned | CloseReason::Duplicate))
+    }
+
+    pub fn merged(&self) -> Option<&PullRequest> {
+        self.prs.iter().find(|pr| pr.state == PullState::Merged)
+    }
+
+    /// The last push to a pull request that is still open. Committers set commit dates, so one
+    /// that lies after `now` proves nothing.
+    pub fn pushed_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let open = self.prs.iter().filter(|pr| pr.state == PullState::Open);
+        open.filter_map(|pr| pr.pushed_at).filter(|at| *at <= now).max()
+    }
+}
+
+impl Link {
+    pub fn name(&self) -> String {
+        format!("{}#{}", self.repo, self.number)
+    }
+}
+
+impl PullRequest {
+    pub fn name(&self) -> String {
+        format!("{}#{}", self.repo, self.number)
+    }
+}
