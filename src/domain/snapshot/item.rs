@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Issue, IssueState, PullRequest, Record, Stored};
+use crate::domain::block::Wait;
 use crate::domain::text::{clip, same};
 
 /// The card's node id, or a stand-in that is unique within a file that has none.
@@ -44,6 +45,9 @@ pub struct Item {
     /// Its claim ref, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Record>,
+    /// Why a blocked item is blocked. Looked up after the read, by the commands that need it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Box<Wait>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
