@@ -1,12 +1,39 @@
 //! jq expressions over an item, compiled once.
+//!
+//! An item looks as it does in `gh project item-list --format json`, with the truth added.
+
+mod budget;
+mod clauses;
+mod keys;
+mod library;
+mod mistakes;
+mod program;
+mod reads;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::snapshot::{Item, Layout};
+pub use keys::{field_for_key, known_keys, snake_key, unknown_paths};
+pub use view::shown;
 
-#[derive(Debug, Clone)]
-pub struct Expr {
+use super::snapshot::{Item, Layout};
+use program::Program;
+use reads::Reads;
+
+/// A compiled expression. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Expr(Arc<Compiled>);
+
+struct Compiled {
     source: String,
+    reads: Reads,
+    program: Program,
 }
 
 /// Why an expression does not compile.
@@ -38,12 +65,78 @@ pub struct LeaseView<'a> {
     pub expires_at: Timestamp,
 }
 
+/// A top-level key that an expression compares with, or searches for, a string literal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comparison {
+    pub key: String,
+    pub literal: String,
+    /// False for `!=`, and for a search that is followed by `| not`.
+    pub equal: bool,
+}
+
 impl Expr {
+    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        let term = syntax::parse(source, &syntax::lex(source)?)?;
+        let reads = Reads::of(&term);
+        let program = Program::compile(source, term)?;
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), reads, program })))
+    }
+
+    /// The conditions of `source`, each compiled alone. An item passes them all exactly when it
+    /// passes the whole.
+    pub fn clauses(source: &str) -> Result<Vec<Self>, SyntaxError> {
+        let tokens = syntax::lex(source)?;
+        syntax::parse(source, &tokens)?;
+        let compile = |span: std::ops::Range<usize>| {
+            Self::compile(&source[span.clone()]).map_err(|error| SyntaxError {
+                span: span.start + error.span.start..span.start + error.span.end,
+                ..error
+            })
+        };
+        clauses::split(source, &tokens).into_iter().map(compile).collect()
+    }
+
     pub fn source(&self) -> &str {
-        &self.source
+        &self.0.source
+    }
+
+    /// Whether any output is neither `false` nor `null`. An error is one short line.
+    pub fn test(&self, subject: &Subject<'_>) -> Result<bool, String> {
+        self.0.program.test(view::item(subject, &self.0.reads), subject.now)
     }
 
     pub fn reads_body(&self) -> bool {
-        self.source.contains("body")
+        self.0.reads.body
+    }
+
+    /// Whether it may read `.issue`, `.prs` or `.lease`.
+    pub fn reads_truth(&self) -> bool {
+        let is_truth = |key: &String| matches!(keys::own(key), "issue" | "prs" | "lease");
+        self.reads_everything() || self.keys().iter().any(is_truth)
+    }
+
+    /// Whether it uses the item as a whole, so that it may read more than [`Self::keys`].
+    pub fn reads_everything(&self) -> bool {
+        self.0.reads.everything
+    }
+
+    /// The item's top-level keys that it names, each once, in the order written.
+    pub fn keys(&self) -> &[String] {
+        &self.0.reads.keys
+    }
+
+    /// The paths that it names, without array steps: `.prs[].state` is `["prs", "state"]`.
+    pub fn paths(&self) -> &[Vec<String>] {
+        &self.0.reads.paths
+    }
+
+    pub fn comparisons(&self) -> &[Comparison] {
+        &self.0.reads.comparisons
+    }
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Expr").field(&self.source()).finish()
     }
 }

@@ -1,0 +1,156 @@
+//! Builds the JSON that an expression sees: only the keys that it reads.
+
+use jaq_json::Val;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::library::number;
+use super::reads::Reads;
+use super::{LeaseView, Subject, keys};
+use crate::domain::snapshot::{Issue, Item, ItemKind, Iteration, Milestone, Value};
+use crate::domain::text::clip;
+
+pub(super) fn item(subject: &Subject<'_>, reads: &Reads) -> Val {
+    let all = reads.everything.then(|| keys::known_keys(subject.layout));
+    let entry = |key: &String| Some((text(key), value(subject, key, reads.body)?));
+    Val::obj(all.as_ref().unwrap_or(&reads.keys).iter().filter_map(entry).collect())
+}
+
+/// A top-level key's value as short text, or nothing when it is unset.
+pub fn shown(subject: &Subject<'_>, key: &str) -> Option<String> {
+    fn words(value: &Val) -> String {
+        match value {
+            Val::TStr(text) => String::from_utf8_lossy(text).into_owned(),
+            Val::Arr(elements) => elements.iter().map(words).collect::<Vec<_>>().join(", "),
+            Val::Obj(entries) => ["title", "state", "agent"]
+                .into_iter()
+                .find_map(|key| entries.get(&Val::utf8_str(key)))
+                .map_or_else(|| value.to_string(), words),
+            other => other.to_string(),
+        }
+    }
+    let value = value(subject, key, false).filter(|value| *value != Val::Null)?;
+    Some(clip(&words(&value), 80)).filter(|text| !text.is_empty())
+}
+
+/// Nothing for a key that gh would leave out.
+fn value(subject: &Subject<'_>, key: &str, with_body: bool) -> Option<Val> {
+    let item = subject.item;
+    if let Some(field) = keys::field_for_key(subject.layout, key) {
+        let exact = item.values.iter().find(|stored| stored.field == field.name);
+        return Some(stored(&exact.or_else(|| item.stored(&field.name))?.value, subject));
+    }
+    match keys::own(key) {
+        "id" => Some(text(&item.id.0)),
+        "title" => (item.kind != ItemKind::Redacted).then(|| text(&item.title)),
+        "content" => Some(content(item, with_body)),
+        "repository" => repository_url(item).map(Val::from),
+        "labels" => list(item.labels.iter()),
+        "assignees" => list(item.assignees.iter()),
+        "milestone" => item.milestone.as_deref().map(milestone),
+        "linked pull requests" | "linked_pull_requests" => {
+            match item.stored("Linked pull requests") {
+                Some(saved) => Some(stored(&saved.value, subject)),
+                None => list(item.prs().iter().map(|pr| &pr.url)),
+            }
+        }
+        "state" => Some(subject.state.map_or(Val::Null, text)),
+        "issue" => Some(item.issue.as_ref().map_or(Val::Null, issue)),
+        "prs" => Some(json(item.prs())),
+        "lease" => Some(subject.lease.map_or(Val::Null, lease)),
+        _ => None,
+    }
+}
+
+fn text(text: &str) -> Val {
+    Val::utf8_str(text.to_owned())
+}
+
+fn list<'a>(texts: impl ExactSizeIterator<Item = &'a String>) -> Option<Val> {
+    (texts.len() > 0).then(|| texts.map(|one| text(one)).collect())
+}
+
+fn object(entries: impl IntoIterator<Item = (&'static str, Val)>) -> Val {
+    Val::obj(entries.into_iter().map(|(key, value)| (Val::utf8_str(key), value)).collect())
+}
+
+/// A part of the snapshot, spelled as the snapshot file spells it.
+fn json(part: impl Serialize) -> Val {
+    serde_json::to_value(part).and_then(Val::deserialize).unwrap_or_default()
+}
+
+fn stored(value: &Value, subject: &Subject<'_>) -> Val {
+    match value {
+        Value::Text(words) => text(words),
+        Value::Number(amount) => number(*amount),
+        Value::Date(date) => json(date),
+        Value::List(names) => names.iter().map(|name| text(name)).collect(),
+        Value::Iteration(period) => iteration(period, subject),
+        Value::Other(other) => json(other),
+    }
+}
+
+fn iteration(iteration: &Iteration, subject: &Subject<'_>) -> Val {
+    let today = TimeZone::UTC.to_datetime(subject.now).date();
+    let day = today.duration_since(iteration.start).as_hours() / 24;
+    object([
+        ("title", text(&iteration.title)),
+        ("startDate", json(iteration.start)),
+        ("duration", json(iteration.days)),
+        ("iterationId", text(&iteration.id)),
+        ("current", (0..i64::from(iteration.days)).contains(&day).into()),
+    ])
+}
+
+fn content(item: &Item, with_body: bool) -> Val {
+    let kind = match item.kind {
+        ItemKind::Issue => "Issue",
+        ItemKind::PullRequest => "PullRequest",
+        ItemKind::Draft => "DraftIssue",
+        ItemKind::Redacted => return Val::Null,
+    };
+    let entries = [
+        ("type", Some(Val::utf8_str(kind))),
+        ("id", item.content_id.as_deref().filter(|_| item.kind == ItemKind::Draft).map(text)),
+        ("body", item.body.as_deref().filter(|_| with_body).map(text)),
+        ("title", Some(text(&item.title))),
+        ("number", item.number.map(json)),
+        ("repository", item.repo.as_ref().map(|repo| text(&repo.name))),
+        ("url", item.url.as_deref().map(text)),
+    ];
+    object(entries.into_iter().filter_map(|(key, value)| Some((key, value?))))
+}
+
+/// The item's URL without `/issues/7`, which keeps an Enterprise host.
+fn repository_url(item: &Item) -> Option<String> {
+    let repo = item.repo.as_ref()?;
+    let from_url = item.url.as_deref().and_then(|url| url.rsplitn(3, '/').nth(2));
+    Some(from_url.map_or_else(|| format!("https://github.com/{}", repo.name), str::to_owned))
+}
+
+fn milestone(milestone: &Milestone) -> Val {
+    object([
+        ("title", text(&milestone.title)),
+        ("description", text(&milestone.description)),
+        ("dueOn", milestone.due_on.map_or_else(|| text(""), json)),
+    ])
+}
+
+fn issue(issue: &Issue) -> Val {
+    object([
+        ("state", json(issue.state)),
+        ("reason", json(issue.reason)),
+        ("created_at", json(issue.created_at)),
+        ("updated_at", json(issue.updated_at)),
+        ("closed_at", json(issue.closed_at)),
+        ("open_blockers", json(issue.open_blockers)),
+        ("blockers", json(&issue.blockers)),
+        ("sub_issues", json(issue.sub_issues)),
+        ("open_sub_issues", json(issue.open_sub_issues)),
+    ])
+}
+
+fn lease(lease: LeaseView<'_>) -> Val {
+    let LeaseView { agent, id, expires_at } = lease;
+    object([("agent", text(agent)), ("id", text(id)), ("expires_at", json(expires_at))])
+}
