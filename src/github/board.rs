@@ -1,0 +1,132 @@
+//! Reads the whole board, and proves that no item was missed.
+
+use std::collections::HashMap;
+
+use futures_util::future::try_join_all;
+
+use super::Client;
+use super::document::Call;
+use super::fault::{Fault, Retry};
+use super::graphql::PAGE;
+use super::operations::index::{self, Entry, ProjectV2ItemArchivedState};
+use super::operations::page::{self, Card};
+use super::operations::{Index, Page};
+use super::walk::{Items, Row, Sheet, Span};
+use crate::app::ports::Reading;
+use crate::domain::error::Error;
+use crate::domain::snapshot::{CLAIMS, Item, ItemId, Layout, Origin, Repo, Snapshot};
+
+impl Row for Item {
+    fn id(&self) -> &str {
+        &self.id.0
+    }
+}
+
+impl Row for Entry {
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Client {
+    pub(super) async fn read_board(&self, reading: Reading) -> Result<Snapshot, Fault> {
+        let (layout, items) = self.read_items(reading).await?;
+        let mut board = self.snapshot(layout, items);
+        let repos: Vec<Repo> = board.repos().into_iter().cloned().collect();
+        let claims = try_join_all(repos.iter().map(|repo| self.read_records(repo, CLAIMS))).await?;
+        for (repo, records) in repos.iter().zip(claims) {
+            board.set_claims(repo, records);
+        }
+        Ok(board)
+    }
+
+    pub(super) fn snapshot(&self, layout: Layout, items: Vec<Item>) -> Snapshot {
+        let taken_at = self.transport.now();
+        Snapshot { taken_at, origin: Origin::Github, layout, items, strays: Vec::new(), missing: 0 }
+    }
+
+    /// Every card, live, without claim refs. This is the part of a read that grows with the board,
+    /// and the part that `Reading::candidates_only` allows a cache to replace.
+    async fn read_items(&self, reading: Reading) -> Result<(Layout, Vec<Item>), Fault> {
+        let opening = |size| async move {
+            let calls = [self.page_call(Span::forward(size, None), reading), self.outline_call()];
+            let answer = self.ask(&calls).await?;
+            let heading = self.project_in(&answer, 1)?;
+            Ok((heading, self.items_of(self.project_in(&answer, 0)?).await?))
+        };
+        let ((heading, first), size) = self.shrinking(PAGE, opening).await?;
+        let layout = self.layout_of(heading).await?;
+        let read = |span| async move {
+            let answer = self.ask(&[self.page_call(span, reading)]).await?;
+            self.items_of(self.project_in(&answer, 0)?).await
+        };
+        let walked = self.walk((first, size), read).await?;
+        let mut items =
+            if walked.steady { walked.rows } else { self.mend(walked.rows, reading).await? };
+        items.retain(|item| !item.archived);
+        Ok((layout, items))
+    }
+
+    fn page_call(&self, Span { first, after, last, before }: Span, reading: Reading) -> Call {
+        let (owner, number, body) = (self.project.owner.clone(), self.number(), reading.body);
+        Call::new::<Page>(page::Variables { owner, number, first, after, last, before, body })
+    }
+
+    async fn items_of(&self, page: Items<Card>) -> Result<Sheet<Item>, Fault> {
+        let Sheet { rows: cards, total, info } = page.sheet()?;
+        let mut rows = Vec::with_capacity(cards.len());
+        for card in cards {
+            rows.push(self.item(card).await?);
+        }
+        Ok(Sheet { rows, total, info })
+    }
+
+    /// Completes a read during which cards came, went or moved. The index costs a fifth of the
+    /// cards, so only it is read again, and then the cards that were missed.
+    async fn mend(&self, read: Vec<Item>, reading: Reading) -> Result<Vec<Item>, Fault> {
+        let ids: Vec<ItemId> =
+            self.index(false).await?.into_iter().map(|entry| ItemId(entry.id)).collect();
+        let keyed = |item: Item| (item.id.clone(), item);
+        let mut known: HashMap<ItemId, Item> = read.into_iter().map(keyed).collect();
+        let missed: Vec<ItemId> = ids.iter().filter(|id| !known.contains_key(id)).cloned().collect();
+        known.extend(self.cards(&missed, reading).await?.into_iter().flatten().map(keyed));
+        Ok(ids.iter().filter_map(|id| known.remove(id)).collect())
+    }
+
+    /// Every card's id and issue, from a pass during which the list held still.
+    pub(super) async fn index(&self, archived_too: bool) -> Result<Vec<Entry>, Fault> {
+        let read = |Span { first, after, last, before }| async move {
+            let mut states = vec![ProjectV2ItemArchivedState::NOT_ARCHIVED];
+            states.extend(archived_too.then_some(ProjectV2ItemArchivedState::ARCHIVED));
+            let (owner, number) = (self.project.owner.clone(), self.number());
+            let variables = index::Variables { owner, number, first, after, last, before, states };
+            let answer = self.ask(&[Call::new::<Index>(variables)]).await?;
+            self.project_in::<Items<Entry>>(&answer, 0)?.sheet()
+        };
+        // The outer result is a request's failure, which has had its retries.
+        let pass = || async {
+            let walked = async {
+                let first = self.shrinking(PAGE, |size| read(Span::forward(size, None))).await?;
+                self.walk(first, read).await
+            };
+            match walked.await {
+                Ok(walked) if !walked.steady => Err(self.unsteady(walked.rows.len())),
+                outcome => Ok(outcome),
+            }
+        };
+        Ok(self.persist(pass).await??.rows)
+    }
+
+    fn unsteady(&self, found: usize) -> Fault {
+        let error = Error::failed(
+            "incomplete",
+            format!(
+                "the items of {} kept changing while they were read: the {found} found do not \
+                 match GitHub's count",
+                self.project
+            ),
+            "try again once the import or bulk edit has finished",
+        );
+        Fault { error, retry: Retry::Soon }
+    }
+}

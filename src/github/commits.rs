@@ -1,0 +1,157 @@
+//! Commits that exist only to hold a message. They never change, so each is read once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::try_join_all;
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::document::Call;
+use super::fault::Fault;
+use super::operations::CommitMessage;
+use super::operations::commit_message::{self, CommitMessageRepositoryObject as Object};
+use super::refs::{Pointer, permitted};
+use super::transport::Reply;
+use super::{Client, lock, owner_and_name};
+use crate::domain::error::Error;
+use crate::domain::snapshot::{Record, Repo, Sha};
+
+/// Git knows this tree in every repository.
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+/// A process that runs for weeks forgets its messages when it has this many.
+const MOST_MESSAGES: usize = 20_000;
+
+#[derive(Default)]
+pub struct Commits {
+    messages: BTreeMap<Sha, String>,
+    /// For each repository that refused the empty tree, one that it took.
+    trees: BTreeMap<String, Sha>,
+}
+
+#[derive(Deserialize)]
+struct Made {
+    sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    message: String,
+}
+
+impl Commits {
+    fn remember(&mut self, sha: Sha, message: String) {
+        if self.messages.len() >= MOST_MESSAGES {
+            self.messages.clear();
+        }
+        self.messages.insert(sha, message);
+    }
+}
+
+impl Client {
+    /// Making an object twice does no harm, so these writes are retried like reads.
+    pub(super) async fn make_commit(&self, repo: &str, message: &str) -> Result<Sha, Fault> {
+        let known = lock(&self.commits).trees.get(repo).cloned();
+        let body = |tree: &str| json!({ "message": message, "tree": tree });
+        let tree = known.as_ref().map_or(EMPTY_TREE, |tree| &tree.0);
+        let mut reply = self.make(repo, "commits", &body(tree)).await?;
+        if !reply.status.is_success() {
+            let file = json!({ "path": "lease", "mode": "100644", "type": "blob", "content": "\n" });
+            let tree = self.make(repo, "trees", &json!({ "tree": [file] })).await?;
+            let Made { sha: tree } = permitted(tree, repo)?.json()?;
+            reply = self.make(repo, "commits", &body(&tree.0)).await?;
+            lock(&self.commits).trees.insert(repo.to_owned(), tree);
+        }
+        let Made { sha } = permitted(reply, repo)?.json()?;
+        lock(&self.commits).remember(sha.clone(), message.to_owned());
+        Ok(sha)
+    }
+
+    /// A success, or a refusal that may be about the tree.
+    async fn make(&self, repo: &str, kind: &str, body: &Value) -> Result<Reply, Fault> {
+        let url = self.git_route(repo, kind);
+        self.persist(|| async {
+            let reply = self.send(&url, Some(body)).await?;
+            match reply.status {
+                StatusCode::UNPROCESSABLE_ENTITY | StatusCode::NOT_FOUND => Ok(reply),
+                StatusCode::CONFLICT => Err(Error::failed(
+                    "empty_repository",
+                    format!("{repo} has no commits, so it cannot hold a lease"),
+                    "push a first commit to it, such as a README",
+                )
+                .into()),
+                _ => {
+                    let reply = permitted(reply, repo)?;
+                    reply.json::<Made>().map(|_| reply)
+                }
+            }
+        })
+        .await
+    }
+
+    /// Each ref with its commit's message. A ref to anything else has an empty one.
+    pub(super) async fn with_messages(
+        &self,
+        repo: &Repo,
+        pointers: &[Pointer],
+    ) -> Result<Vec<Record>, Fault> {
+        let (mut messages, mut unread) = (BTreeMap::new(), BTreeSet::new());
+        for target in pointers.iter().map(|pointer| &pointer.object) {
+            if let Some(message) = lock(&self.commits).messages.get(&target.sha) {
+                messages.insert(target.sha.clone(), message.clone());
+            } else if target.kind == "commit" {
+                unread.insert(target.sha.clone());
+            }
+        }
+        let unread: Vec<Sha> = unread.into_iter().collect();
+        for (sha, message) in unread.iter().zip(self.messages(&repo.name, &unread).await?) {
+            lock(&self.commits).remember(sha.clone(), message.clone());
+            messages.insert(sha.clone(), message);
+        }
+        let record = |pointer: &Pointer| Record {
+            name: pointer.name.clone(),
+            sha: pointer.object.sha.clone(),
+            message: messages.get(&pointer.object.sha).cloned().unwrap_or_default(),
+        };
+        Ok(pointers.iter().map(record).collect())
+    }
+
+    async fn messages(&self, repo: &str, shas: &[Sha]) -> Result<Vec<String>, Fault> {
+        // One commit is one request either way, and REST spends no points.
+        if let [sha] = shas {
+            return Ok(vec![self.message(repo, sha, None).await?]);
+        }
+        let call = |sha: &Sha| {
+            let (owner, name) = owner_and_name(repo);
+            Call::new::<CommitMessage>(commit_message::Variables { owner, name, oid: sha.0.clone() })
+        };
+        let calls: Vec<Call> = shas.iter().map(call).collect();
+        let mut reads = Vec::new();
+        for (sha, data) in shas.iter().zip(self.query_each::<CommitMessage>(&calls).await?) {
+            let found = match data.repository.and_then(|repo| repo.object) {
+                Some(Object::Commit(commit)) => Some(commit.message),
+                _ => None,
+            };
+            reads.push(self.message(repo, sha, found));
+        }
+        try_join_all(reads).await
+    }
+
+    /// The message that GraphQL `found`, or else REST's: only REST is known to show a commit that
+    /// is on no branch.
+    async fn message(&self, repo: &str, sha: &Sha, found: Option<String>) -> Result<String, Fault> {
+        if let Some(message) = found {
+            return Ok(message);
+        }
+        let url = self.git_route(repo, &format!("commits/{}", sha.0));
+        self.persist(|| async {
+            let reply = self.send(&url, None).await?;
+            // The token could read the ref, so this is a replica that lacks the commit so far.
+            if reply.status == StatusCode::NOT_FOUND {
+                return Err(super::fault::partial("the commit of a lease"));
+            }
+            Ok(permitted(reply, repo)?.json::<Commit>()?.message)
+        })
+        .await
+    }
+}

@@ -1,0 +1,102 @@
+//! Joins checked operations into one request, each under an alias.
+//!
+//! Only the text of `queries/` ever enters a document; every value travels as a variable. This
+//! relies on how those files are laid out: a definition starts a line and ends with `}` on a line
+//! of its own, and an operation has one root field.
+
+use graphql_client::GraphQLQuery;
+use serde_json::{Map, Value, json};
+
+/// One use of an operation.
+#[derive(Debug, Clone)]
+pub struct Call {
+    file: &'static str,
+    name: &'static str,
+    variables: Value,
+    /// What the token may not see is absent, and no error.
+    pub may_be_hidden: bool,
+}
+
+impl Call {
+    pub fn new<Q: GraphQLQuery>(variables: Q::Variables) -> Self {
+        let body = Q::build_query(variables);
+        let variables = json!(body.variables);
+        Self { file: body.query, name: body.operation_name, variables, may_be_hidden: false }
+    }
+
+    pub fn or_hidden(self) -> Self {
+        Self { may_be_hidden: true, ..self }
+    }
+
+    pub fn is_write(&self) -> bool {
+        definition(self.file, "mutation", self.name).is_some()
+    }
+
+    /// The name of the root field.
+    pub fn root(&self) -> &'static str {
+        word(self.parts().1)
+    }
+
+    /// The declarations of its variables, and its root field with the selection.
+    fn parts(&self) -> (&'static str, &'static str) {
+        let text = ["query", "mutation"].map(|kind| definition(self.file, kind, self.name));
+        let text = text.into_iter().flatten().next().unwrap_or_default();
+        let (head, body) = text.split_once('{').unwrap_or_default();
+        let declared = head.split_once('(').map_or("", |(_, list)| list.trim_end());
+        (declared.trim_end_matches(')'), body.strip_suffix('}').unwrap_or(body).trim())
+    }
+}
+
+/// The key under which the reply holds the result of the call at `index`.
+pub fn alias(index: usize) -> String {
+    format!("a{index}")
+}
+
+/// The body of a request that makes these calls, which are all reads or all writes. Fragments are
+/// shared, so only the first call may use one that has variables.
+pub fn request(calls: &[Call]) -> Value {
+    let (mut declared, mut fields, mut fragments) = (Vec::new(), String::new(), Vec::new());
+    let mut variables = Map::new();
+    for (index, call) in calls.iter().enumerate() {
+        let prefix = if index == 0 { String::new() } else { format!("{}_", alias(index)) };
+        let rename = |text: &str| text.replace('$', &format!("${prefix}"));
+        let (own, field) = call.parts();
+        declared.extend((!own.is_empty()).then(|| rename(own)));
+        fields += &format!("{}: {}\n", alias(index), rename(field));
+        gather(call.file, field, &mut fragments);
+        let values = call.variables.as_object().into_iter().flatten();
+        variables.extend(values.map(|(name, value)| (format!("{prefix}{name}"), value.clone())));
+    }
+    let name = calls.first().map_or("", |call| call.name);
+    let (kind, cost) = match calls.first() {
+        Some(call) if call.is_write() => ("mutation", ""),
+        _ => ("query", "rateLimit { cost }\n"),
+    };
+    let declared =
+        if declared.is_empty() { String::new() } else { format!("({})", declared.join(", ")) };
+    let query = format!("{kind} {name}{declared} {{\n{fields}{cost}}}\n{}", fragments.join("\n"));
+    json!({ "query": query, "operationName": name, "variables": variables })
+}
+
+/// Adds the fragments that `text` spreads, and theirs. GitHub refuses a fragment that is not used.
+fn gather(file: &'static str, text: &str, fragments: &mut Vec<&'static str>) {
+    for spread in text.split("...").skip(1) {
+        if let Some(fragment) = definition(file, "fragment", word(spread))
+            && !fragments.contains(&fragment)
+        {
+            fragments.push(fragment);
+            gather(file, fragment, fragments);
+        }
+    }
+}
+
+fn definition(file: &'static str, kind: &str, name: &str) -> Option<&'static str> {
+    let opening = format!("\n{kind} ");
+    let mut starts = file.match_indices(&opening).map(|(at, _)| at);
+    let text = &file[starts.find(|at| word(&file[at + opening.len()..]) == name)? + 1..];
+    Some(&text[..text.find("\n}")? + 2])
+}
+
+fn word(text: &str) -> &str {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default()
+}

@@ -1,0 +1,259 @@
+//! GraphQL requests and their replies. Octocrab's own envelope drops the types of errors and any
+//! partial data, so this one is ours.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::try_join_all;
+use graphql_client::GraphQLQuery;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::document::{self, Call, alias};
+use super::fault::{self, Complaint, Fault, Retry};
+use super::{Client, lock};
+use crate::domain::error::Error;
+
+/// The most that GitHub gives of a list at once.
+pub const PAGE: usize = 100;
+/// A list inside an item that goes on for longer than this is a server that is going in circles.
+const MOST_PAGES: usize = 1_000;
+
+#[derive(Deserialize)]
+struct Envelope {
+    data: Option<BTreeMap<String, Box<RawValue>>>,
+    errors: Option<Vec<Complaint>>,
+}
+
+#[derive(Deserialize)]
+struct Cost {
+    cost: u64,
+}
+
+/// One page of a list. Each operation gets its own generated copy of a fragment's type, so the
+/// shapes that several share are spelled out here, around the type of one of them.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Connection<T> {
+    #[serde(default)]
+    pub total_count: usize,
+    pub page_info: PageInfo,
+    pub nodes: Vec<Option<T>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PageInfo {
+    pub has_next_page: bool,
+    pub end_cursor: Option<String>,
+    pub has_previous_page: bool,
+    pub start_cursor: Option<String>,
+}
+
+/// A node of which one list was asked, under the alias `list`.
+#[derive(Deserialize)]
+pub struct Listed<T> {
+    pub list: Connection<T>,
+}
+
+/// The cursor to go on from, if there is more.
+pub fn onward(more: bool, cursor: Option<String>) -> Result<Option<String>, Fault> {
+    more.then(|| cursor.ok_or_else(|| fault::partial("the cursor of a list"))).transpose()
+}
+
+/// The reply to a request of one or more calls.
+pub struct Answer {
+    data: BTreeMap<String, Box<RawValue>>,
+    roots: Vec<&'static str>,
+    /// Each with the call that it is about, if it names one.
+    faults: Vec<(Option<usize>, Fault)>,
+}
+
+impl Answer {
+    fn raw(&self, index: usize) -> Option<&str> {
+        self.data.get(&alias(index)).map(|raw| raw.get())
+    }
+
+    /// The value of a call's root field.
+    pub fn root<T: DeserializeOwned>(&self, index: usize) -> Result<T, Fault> {
+        let raw = self.raw(index).ok_or_else(|| fault::partial("its data"))?;
+        serde_json::from_str(raw).map_err(|why| fault::garbled(&why))
+    }
+
+    /// A call's result, as its operation declares it.
+    pub fn data<Q: GraphQLQuery>(&self, index: usize) -> Result<Q::ResponseData, Fault> {
+        let raw = self.raw(index).ok_or_else(|| fault::partial("its data"))?;
+        let data = format!("{{\"{}\":{raw}}}", self.roots[index]);
+        serde_json::from_str(&data).map_err(|why| fault::garbled(&why))
+    }
+
+    /// Whether the writes at these places were all made. Only a payload proves a write.
+    pub fn written(&self, calls: std::ops::Range<usize>) -> Result<(), Fault> {
+        if calls.clone().all(|index| self.raw(index).is_some_and(|raw| raw != "null")) {
+            return Ok(());
+        }
+        let own = |about: &Option<usize>| about.is_none_or(|index| calls.contains(&index));
+        let faults = self.faults.iter().filter(|(about, _)| own(about));
+        Err(gravest(faults).unwrap_or_else(|| fault::partial("the result of a write")))
+    }
+}
+
+fn gravest<'a>(faults: impl Iterator<Item = &'a (Option<usize>, Fault)>) -> Option<Fault> {
+    let rank = |fault: &&Fault| match fault.retry {
+        Retry::Never => 0,
+        Retry::After(_) => 1,
+        Retry::Smaller => 2,
+        Retry::Soon => 3,
+    };
+    faults.map(|(_, fault)| fault).min_by_key(rank).cloned()
+}
+
+/// Whether the error only says that the thing asked for is not there, which its null says too. One
+/// from deeper down is a hole in something that is there.
+fn is_absence(complaint: &Complaint, call: &Call) -> bool {
+    let absent = match complaint.kind.as_deref() {
+        Some("NOT_FOUND") => true,
+        Some("FORBIDDEN") => call.may_be_hidden,
+        _ => false,
+    };
+    absent && !call.is_write() && complaint.path().len() <= 2
+}
+
+impl Client {
+    /// Sends the calls in one request, once. The answer may hold errors.
+    pub(super) async fn post(&self, calls: &[Call]) -> Result<Answer, Fault> {
+        let request = document::request(calls);
+        let reply = self.send(&self.transport.endpoint.graphql, Some(&request)).await?.success()?;
+        let Envelope { data, errors } = reply.json()?;
+        if data.is_none() && errors.is_none() {
+            // A secondary limit can come as a 200 with only a message.
+            let complaint = reply.json()?;
+            return Err(fault::of_complaint(&complaint, "", &reply));
+        }
+        let data = data.unwrap_or_default();
+        let cost = data.get("rateLimit").and_then(|raw| serde_json::from_str(raw.get()).ok());
+        lock(&self.transport.stats).points +=
+            cost.map_or(u64::from(!data.is_empty()), |Cost { cost }| cost);
+        let roots: Vec<&str> = calls.iter().map(Call::root).collect();
+        let mut faults = Vec::new();
+        for complaint in errors.unwrap_or_default() {
+            let key = complaint.path().first();
+            let about = (0..calls.len()).find(|index| key.is_some_and(|key| *key == alias(*index)));
+            if !about.is_some_and(|index| is_absence(&complaint, &calls[index])) {
+                let root = roots[about.unwrap_or(0)];
+                faults.push((about, fault::of_complaint(&complaint, root, &reply)));
+            }
+        }
+        Ok(Answer { data, roots, faults })
+    }
+
+    /// Sends reads once. An answer with any error in it is a fault.
+    pub(super) async fn ask(&self, calls: &[Call]) -> Result<Answer, Fault> {
+        let answer = self.post(calls).await?;
+        gravest(answer.faults.iter()).map_or(Ok(answer), Err)
+    }
+
+    /// Sends one write once.
+    pub(super) async fn mutate(&self, call: Call) -> Result<Answer, Fault> {
+        let answer = self.post(&[call]).await?;
+        answer.written(0..1)?;
+        Ok(answer)
+    }
+
+    /// One read, with retries.
+    pub(super) async fn query<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+    ) -> Result<Q::ResponseData, Fault> {
+        let calls = [Call::new::<Q>(variables)];
+        self.persist(|| async { self.ask(&calls).await?.data::<Q>(0) }).await
+    }
+
+    /// Many reads of one kind, a hundred to a request, with retries.
+    pub(super) async fn query_each<Q: GraphQLQuery>(
+        &self,
+        calls: &[Call],
+    ) -> Result<Vec<Q::ResponseData>, Fault> {
+        self.in_parts(calls, PAGE, |part| async move {
+            let answer = self.ask(part).await?;
+            (0..part.len()).map(|index| answer.data::<Q>(index)).collect()
+        })
+        .await
+    }
+
+    /// The nodes with these ids, `most` to a request, with retries.
+    pub(super) async fn nodes<T: DeserializeOwned>(
+        &self,
+        ids: &[String],
+        most: usize,
+        call: impl Fn(Vec<String>) -> Call,
+    ) -> Result<Vec<Option<T>>, Fault> {
+        let call = &call;
+        self.in_parts(ids, most, |part| async move { self.ask(&[call(part.to_vec())]).await?.root(0) })
+            .await
+    }
+
+    /// One result for each of `wanted`, in order, from concurrent requests.
+    async fn in_parts<'a, W, T, F>(
+        &self,
+        wanted: &'a [W],
+        most: usize,
+        read: impl Fn(&'a [W]) -> F,
+    ) -> Result<Vec<T>, Fault>
+    where
+        F: Future<Output = Result<Vec<T>, Fault>>,
+    {
+        let read = &read;
+        let mut parts = Vec::new();
+        for part in wanted.chunks(most) {
+            parts.push(async move {
+                let (mut results, mut size) = (Vec::new(), most);
+                while results.len() < part.len() {
+                    let left = &part[results.len()..];
+                    let attempt = |size: usize| async move {
+                        let some = read(&left[..size]).await?;
+                        let whole = some.len() == size;
+                        whole.then_some(some).ok_or_else(|| fault::partial("part of a list"))
+                    };
+                    let (some, worked) = self.shrinking(size.min(left.len()), attempt).await?;
+                    results.extend(some);
+                    size = worked;
+                }
+                Ok::<_, Fault>(results)
+            });
+        }
+        Ok(try_join_all(parts).await?.into_iter().flatten().collect())
+    }
+
+    /// A whole list inside a node: the page in hand, and every page from the cursor `after` on.
+    /// A null without an error is something that the token may not see.
+    pub(super) async fn whole<T: DeserializeOwned>(
+        &self,
+        first: Option<Vec<Option<T>>>,
+        mut after: Option<String>,
+        call: impl Fn(String) -> Call,
+    ) -> Result<Vec<T>, Fault> {
+        let mut all: Vec<T> = first.into_iter().flatten().flatten().collect();
+        for _ in 0..MOST_PAGES {
+            let Some(cursor) = after else { return Ok(all) };
+            let page = self.list(call(cursor)).await?;
+            all.extend(page.nodes.into_iter().flatten());
+            after = onward(page.page_info.has_next_page, page.page_info.end_cursor)?;
+        }
+        let message = format!("a list did not end within {MOST_PAGES} pages");
+        Err(Error::failed("incomplete", message, "try again").into())
+    }
+
+    /// One page of a list inside a node, with retries.
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        call: Call,
+    ) -> Result<Connection<T>, Fault> {
+        let calls = [call];
+        self.persist(|| async {
+            let node: Option<Listed<T>> = self.ask(&calls).await?.root(0)?;
+            Ok(node.ok_or_else(|| fault::partial("the rest of a list"))?.list)
+        })
+        .await
+    }
+}

@@ -1,0 +1,226 @@
+//! Sends one request through octocrab, once, and keeps what every reply tells: the time and the budget.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, DATE, USER_AGENT};
+use http::{HeaderMap, Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full, Limited};
+use jiff::Timestamp;
+use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tower::{BoxError, Service, ServiceExt};
+use url::Url;
+
+use super::clock::Clock;
+use super::endpoint::Endpoint;
+use super::fault::{self, Fault};
+use super::lock;
+use crate::domain::error::{Error, Result};
+use crate::domain::text::{clip, plain};
+
+const AGENT: &str = concat!("trueboard/", env!("CARGO_PKG_VERSION"));
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// GitHub allows 100 at once, for a token that a whole fleet shares.
+const CONCURRENT: usize = 8;
+const LARGEST_REPLY: usize = 128 << 20;
+/// A shorter token is a stand-in, and might be a word that the board uses.
+const SHORTEST_SECRET: usize = 16;
+
+/// What a client has spent, and what GitHub last said is left.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Stats {
+    /// Every request sent, answered or not.
+    pub requests: u64,
+    pub rest: u64,
+    pub graphql: u64,
+    /// GraphQL points: each read's cost as GitHub reported it, and one for a write.
+    pub points: u64,
+    /// The size of the replies, decompressed.
+    pub bytes: u64,
+    /// The token's GraphQL points for the rest of this hour.
+    pub remaining: Option<u64>,
+    /// When those points return.
+    pub resets_at: Option<Timestamp>,
+    /// The token's REST requests for the rest of this hour.
+    pub rest_remaining: Option<u64>,
+}
+
+pub struct Transport {
+    crab: Octocrab,
+    pub endpoint: Endpoint,
+    pub stats: Mutex<Stats>,
+    clock: Mutex<Clock>,
+    slots: Semaphore,
+}
+
+/// A whole reply, of any status.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: String,
+    /// GitHub's clock when it came.
+    pub at: Timestamp,
+}
+
+/// Octocrab on the network. It is built without its retries, which would resend writes.
+pub fn network(endpoint: &Endpoint) -> Result<Octocrab> {
+    // This fails only when the program has chosen a provider already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut http = reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never());
+    if endpoint.is_loopback() {
+        http = http.no_proxy();
+    }
+    if [&endpoint.rest, &endpoint.graphql].iter().all(|url| url.scheme() == "http") {
+        // Loading the system's certificates takes longer than a whole command on the sandbox.
+        http = http.tls_certs_only([]);
+    }
+    let build = || -> Result<Octocrab, BoxError> {
+        // Octocrab puts the path of its base before every other path, so the base has none.
+        let crab = Octocrab::builder().base_uri(endpoint.rest.origin().ascii_serialization())?;
+        Ok(crab.add_header(USER_AGENT, AGENT.to_owned()).build_with_reqwest(http.build()?)?)
+    };
+    build().map_err(|why| {
+        Error::failed(
+            "unavailable",
+            format!("cannot set up HTTPS: {}", cause(&*why)),
+            "check HTTPS_PROXY, and that the system's root certificates are installed",
+        )
+    })
+}
+
+/// Octocrab on a service in this process.
+pub fn in_process<S, B>(service: S) -> Octocrab
+where
+    S: Service<Request<OctoBody>, Response = Response<B>> + Send + 'static,
+    S::Future: Send + 'static,
+    S::Error: Into<BoxError>,
+    B: BodyExt<Data = Bytes> + Send + 'static,
+    B::Error: Into<BoxError>,
+{
+    // Octocrab wants a body that is `Sync`, and axum's is not.
+    let service = service.map_err(Into::<BoxError>::into).and_then(|reply: Response<B>| async {
+        let (head, body) = reply.into_parts();
+        let body = body.collect().await.map_err(Into::<BoxError>::into)?;
+        Ok::<_, BoxError>(Response::from_parts(head, Full::new(body.to_bytes())))
+    });
+    let Ok(crab) =
+        OctocrabBuilder::new_empty().with_service(service).with_auth(AuthState::None).build();
+    crab
+}
+
+/// The innermost error, which is the one that says what happened.
+fn cause(mut error: &(dyn std::error::Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+impl Transport {
+    pub fn new(crab: Octocrab, endpoint: Endpoint, wall: Timestamp) -> Self {
+        let clock = Mutex::new(Clock::new(wall));
+        Self { crab, endpoint, stats: Mutex::default(), clock, slots: Semaphore::new(CONCURRENT) }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        lock(&self.clock).now()
+    }
+
+    /// A `POST` if there is a body, else a `GET`. Only the lack of a whole reply is a fault here.
+    pub async fn exchange(
+        &self,
+        url: &Url,
+        body: Option<&Value>,
+        token: &SecretString,
+    ) -> Result<Reply, Fault> {
+        let _slot = self.slots.acquire().await;
+        let graphql = *url == self.endpoint.graphql;
+        {
+            let mut stats = lock(&self.stats);
+            stats.requests += 1;
+            *(if graphql { &mut stats.graphql } else { &mut stats.rest }) += 1;
+        }
+        let host = self.endpoint.host();
+        let secret = token.expose_secret();
+        let mut reply = match tokio::time::timeout(TIMEOUT, self.fetch(url, body, secret)).await {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(why)) => return Err(fault::unreachable(host, &cause(&*why))),
+            Err(_) => return Err(fault::silent(host, TIMEOUT)),
+        };
+        // Errors quote replies, and a proxy's error page may quote the request.
+        if secret.len() >= SHORTEST_SECRET && reply.body.contains(secret) {
+            reply.body = reply.body.replace(secret, "[token]");
+        }
+        self.account(&reply, graphql);
+        Ok(reply)
+    }
+
+    async fn fetch(&self, url: &Url, body: Option<&Value>, token: &str) -> Result<Reply, BoxError> {
+        let mut bearer = http::HeaderValue::try_from(format!("Bearer {token}"))?;
+        bearer.set_sensitive(true);
+        let request = Request::builder()
+            .method(if body.is_some() { Method::POST } else { Method::GET })
+            .uri(url.as_str())
+            .header(AUTHORIZATION, bearer)
+            .header(USER_AGENT, AGENT)
+            .header(ACCEPT, "application/vnd.github+json");
+        let (head, body) =
+            self.crab.execute(self.crab.build_request(request, body)?).await?.into_parts();
+        if let Some(date) = head.headers.get(DATE).and_then(|date| date.to_str().ok()) {
+            lock(&self.clock).observe(date);
+        }
+        let bytes = Limited::new(body, LARGEST_REPLY).collect().await?.to_bytes();
+        let body = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Reply { status: head.status, headers: head.headers, body, at: self.now() })
+    }
+
+    fn account(&self, reply: &Reply, graphql: bool) {
+        let mut stats = lock(&self.stats);
+        stats.bytes += reply.body.len() as u64;
+        match reply.number("x-ratelimit-remaining") {
+            Some(left) if graphql => (stats.remaining, stats.resets_at) = (Some(left), reply.reset()),
+            Some(left) => stats.rest_remaining = Some(left),
+            None => {}
+        }
+    }
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn number(&self, header: &str) -> Option<u64> {
+        self.header(header)?.trim().parse().ok()
+    }
+
+    /// When the hourly budget returns.
+    pub fn reset(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.number("x-ratelimit-reset")?.try_into().ok()?).ok()
+    }
+
+    /// What the server says is wrong, on one line. An HTML page says no more than its status.
+    pub fn message(&self) -> String {
+        let body: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let said = body["message"].as_str().or(body["errors"][0]["message"].as_str());
+        clip(&plain(said.or(self.status.canonical_reason()).unwrap_or_default()), 300)
+    }
+
+    pub fn success(self) -> Result<Self, Fault> {
+        if self.status.is_success() { Ok(self) } else { Err(fault::of_status(&self)) }
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        serde_json::from_str(&self.body).map_err(|why| fault::garbled(&why))
+    }
+}
