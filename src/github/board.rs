@@ -88,7 +88,8 @@ impl Client {
             self.index(false).await?.into_iter().map(|entry| ItemId(entry.id)).collect();
         let keyed = |item: Item| (item.id.clone(), item);
         let mut known: HashMap<ItemId, Item> = read.into_iter().map(keyed).collect();
-        let missed: Vec<ItemId> = ids.iter().filter(|id| !known.contains_key(id)).cloned().collect();
+        let missed: Vec<ItemId> =
+            ids.iter().filter(|id| !known.contains_key(id)).cloned().collect();
         known.extend(self.cards(&missed, reading).await?.into_iter().flatten().map(keyed));
         Ok(ids.iter().filter_map(|id| known.remove(id)).collect())
     }

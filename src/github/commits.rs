@@ -56,7 +56,8 @@ impl Client {
         let tree = known.as_ref().map_or(EMPTY_TREE, |tree| &tree.0);
         let mut reply = self.make(repo, "commits", &body(tree)).await?;
         if !reply.status.is_success() {
-            let file = json!({ "path": "lease", "mode": "100644", "type": "blob", "content": "\n" });
+            let file =
+                json!({ "path": "lease", "mode": "100644", "type": "blob", "content": "\n" });
             let tree = self.make(repo, "trees", &json!({ "tree": [file] })).await?;
             let Made { sha: tree } = permitted(tree, repo)?.json()?;
             reply = self.make(repo, "commits", &body(&tree.0)).await?;
@@ -123,7 +124,11 @@ impl Client {
         }
         let call = |sha: &Sha| {
             let (owner, name) = owner_and_name(repo);
-            Call::new::<CommitMessage>(commit_message::Variables { owner, name, oid: sha.0.clone() })
+            Call::new::<CommitMessage>(commit_message::Variables {
+                owner,
+                name,
+                oid: sha.0.clone(),
+            })
         };
         let calls: Vec<Call> = shas.iter().map(call).collect();
         let mut reads = Vec::new();

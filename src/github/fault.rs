@@ -143,7 +143,7 @@ pub fn of_status(reply: &Reply) -> Fault {
         403 => forbidden(&said, "check the token's permissions, and any IP allow list or proxy"),
         502 | 504 => unavailable(format!("GitHub answered {status}: {said}"), Retry::Smaller),
         408 | 500.. => unavailable(format!("GitHub answered {status}: {said}"), Retry::Soon),
-        300..400 | 404 | 405 => Error::failed(
+        300..=399 | 404 | 405 => Error::failed(
             "not_the_api",
             format!("the server answered {status}: {said}"),
             "check GITHUB_API_URL, GITHUB_GRAPHQL_URL and GH_HOST; redirects are not followed",

@@ -189,8 +189,12 @@ impl Client {
         call: impl Fn(Vec<String>) -> Call,
     ) -> Result<Vec<Option<T>>, Fault> {
         let call = &call;
-        self.in_parts(ids, most, |part| async move { self.ask(&[call(part.to_vec())]).await?.root(0) })
-            .await
+        self.in_parts(
+            ids,
+            most,
+            |part| async move { self.ask(&[call(part.to_vec())]).await?.root(0) },
+        )
+        .await
     }
 
     /// One result for each of `wanted`, in order, from concurrent requests.

@@ -26,7 +26,9 @@ pub fn unknown_repo(name: &str) -> Error {
 
 /// The id of an issue or a pull request; nothing else has comments.
 fn subject(item: &Item) -> Option<&String> {
-    item.content_id.as_ref().filter(|_| matches!(item.kind, ItemKind::Issue | ItemKind::PullRequest))
+    item.content_id
+        .as_ref()
+        .filter(|_| matches!(item.kind, ItemKind::Issue | ItemKind::PullRequest))
 }
 
 impl Client {
@@ -60,8 +62,9 @@ impl Client {
                 return Err(Error::failed("incomplete", message, "run the command again").into());
             };
             let after = onward(list.page_info.has_next_page, list.page_info.end_cursor)?;
-            let call =
-                |after| Call::new::<MoreComments>(more_comments::Variables { id: id.clone(), after });
+            let call = |after| {
+                Call::new::<MoreComments>(more_comments::Variables { id: id.clone(), after })
+            };
             let thread = self.whole(Some(list.nodes), after, call).await?;
             all.push(thread.into_iter().map(comment).collect());
         }

@@ -36,7 +36,10 @@ impl Client {
         }
         if let Some(name) = &change.to {
             let labels = self.label(repo, name, true, known).await?.into_iter().collect();
-            calls.push(Call::new::<AddLabels>(add_labels::Variables { issue: issue.clone(), labels }));
+            calls.push(Call::new::<AddLabels>(add_labels::Variables {
+                issue: issue.clone(),
+                labels,
+            }));
         }
         Ok(calls)
     }

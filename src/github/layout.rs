@@ -59,7 +59,8 @@ impl Client {
     pub(super) async fn layout_of(&self, heading: Heading) -> Result<Layout, Fault> {
         let Heading { id, title, url, owner, fields, .. } = heading;
         let after = onward(fields.page_info.has_next_page, fields.page_info.end_cursor)?;
-        let call = |after| Call::new::<MoreFields>(more_fields::Variables { id: id.clone(), after });
+        let call =
+            |after| Call::new::<MoreFields>(more_fields::Variables { id: id.clone(), after });
         let fields = self.whole(fields.nodes, after, call).await?;
         // Leases name the project, so every machine must spell its owner alike.
         let owner = match owner {

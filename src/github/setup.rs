@@ -57,12 +57,12 @@ impl Client {
             Call::new::<FindRepo>(find_repo::Variables { owner, name }).or_hidden()
         };
         let calls: Vec<Call> = repos.iter().map(call).collect();
-        let may_push = |role| {
-            matches!(role, Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE)
-        };
+        let may_push =
+            |role| matches!(role, Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE);
         let found = self.query_each::<FindRepo>(&calls).await?.into_iter();
-        let push = found
-            .map(|data| data.repository.map_or(Some(false), |it| it.viewer_permission.map(may_push)));
+        let push = found.map(|data| {
+            data.repository.map_or(Some(false), |it| it.viewer_permission.map(may_push))
+        });
         let push = repos.iter().map(|repo| (*repo).to_owned()).zip(push).collect();
         Ok(Access { edit_project, push })
     }
@@ -111,7 +111,8 @@ impl Client {
         };
         let kept = live.options.into_iter();
         let kept = kept.map(|it| option(Some(it.id), it.name, it.color, it.description));
-        let new = new.into_iter().map(|it| option(None, it.into(), NEW_COLOUR.into(), String::new()));
+        let new =
+            new.into_iter().map(|it| option(None, it.into(), NEW_COLOUR.into(), String::new()));
         let options = kept.chain(new).collect();
         let variables = replace_options::Variables { field: field.id.clone(), options };
         self.mutate(Call::new::<ReplaceOptions>(variables)).await?;

@@ -188,7 +188,9 @@ impl Transport {
         let mut stats = lock(&self.stats);
         stats.bytes += reply.body.len() as u64;
         match reply.number("x-ratelimit-remaining") {
-            Some(left) if graphql => (stats.remaining, stats.resets_at) = (Some(left), reply.reset()),
+            Some(left) if graphql => {
+                (stats.remaining, stats.resets_at) = (Some(left), reply.reset())
+            }
             Some(left) => stats.rest_remaining = Some(left),
             None => {}
         }

@@ -47,7 +47,8 @@ impl Client {
                 }
             };
             for (index, calls) in batch.edits {
-                let outcome = answer.as_ref().map_err(Fault::clone).and_then(|it| it.written(calls));
+                let outcome =
+                    answer.as_ref().map_err(Fault::clone).and_then(|it| it.written(calls));
                 if let Err(fault) = &outcome
                     && (answer.is_err() || matches!(fault.retry, Retry::After(_)))
                 {
