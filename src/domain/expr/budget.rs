@@ -26,7 +26,7 @@ const MOST_WEIGHT: usize = 20_000;
 const BYTES_PER_WEIGHT: usize = 16;
 pub const MOST_NESTING: usize = 64;
 /// Only updates through `reduce` and long chains of definitions come near it.
-const MOST_STACK: usize = 1 << 20;
+const MOST_STACK: usize = 512 << 10;
 
 /// The native functions whose output can be larger than their input.
 const GROWING: &[&str] = &[

@@ -13,15 +13,16 @@ pub type Token<'s> = load::lex::Token<&'s str>;
 
 const MOST_BYTES: usize = 8_192;
 const MOST_BRACKETS: usize = 256;
-const MOST_DEPTH: usize = 200;
-/// A bracket takes the parser several calls deeper, where an operator takes it one.
-const BRACKET_DEPTH: usize = 3;
+const MOST_DEPTH: usize = 240;
+/// What a token adds to the depth, in proportion to the stack that jaq uses for it.
+const OPERATOR_DEPTH: usize = 2;
+const COSTLY_DEPTH: usize = 4;
 
 pub fn lex(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     let too = |message: String| SyntaxError {
         span: 0..source.len(),
         message,
-        hint: "split it into several filters".to_owned(),
+        hint: r#"split it into several filters, or list alternatives with IN("a", "b")"#.to_owned(),
     };
     if source.len() > MOST_BYTES {
         return Err(too(format!("the expression is longer than {MOST_BYTES} bytes")));
@@ -32,7 +33,7 @@ pub fn lex(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     }
     let tokens = Lexer::new(source).lex().map_err(|errors| mistakes::lexing(source, &errors))?;
     if depth(&tokens) > MOST_DEPTH {
-        return Err(too(format!("the expression nests more than {MOST_DEPTH} operations deep")));
+        return Err(too("the expression nests or chains too many operations".to_owned()));
     }
     Ok(tokens)
 }
@@ -49,14 +50,21 @@ pub fn parse<'s>(source: &'s str, tokens: &[Token<'s>]) -> Result<Term<'s>, Synt
 /// An upper bound on how deep the tokens' term is.
 fn depth(tokens: &[Token<'_>]) -> usize {
     let inner = |token: &Token<'_>| match &token.1 {
-        Tok::Block(tokens) => BRACKET_DEPTH + depth(tokens),
+        Tok::Block(tokens) => COSTLY_DEPTH + depth(tokens),
         Tok::Str(parts) => {
-            parts.len() + blocks(parts).map(std::slice::from_ref).map(depth).max().unwrap_or(0)
+            let own = parts.len() + blocks(parts).count();
+            own + blocks(parts).map(std::slice::from_ref).map(depth).max().unwrap_or(0)
         }
         _ => 0,
     };
-    let nests = |token: &&Token<'_>| matches!(token.1, Tok::Sym | Tok::Word | Tok::Block(_));
-    tokens.iter().filter(nests).count() + tokens.iter().map(inner).max().unwrap_or(0)
+    let own = |token: &Token<'_>| match token.1 {
+        Tok::Sym if token.0.starts_with(['.', ')', ']', '}']) => 1,
+        Tok::Sym if token.0.contains(['+', '-', '*', '/', '%']) || token.0 == "|=" => COSTLY_DEPTH,
+        Tok::Sym | Tok::Word => OPERATOR_DEPTH,
+        Tok::Block(_) => 1,
+        _ => 0,
+    };
+    tokens.iter().map(own).sum::<usize>() + tokens.iter().map(inner).max().unwrap_or(0)
 }
 
 fn blocks<'t, 's>(parts: &'t [StrPart<&'s str, Token<'s>>]) -> impl Iterator<Item = &'t Token<'s>> {

@@ -236,7 +236,7 @@ fn a_value_is_shown_as_short_text() {
 #[test]
 fn a_runaway_expression_is_stopped() {
     let branching = format!("{} false", "(1, 2) | ".repeat(40));
-    let escaping = format!("\"a\" {}", "| tojson ".repeat(60));
+    let escaping = format!("\"a\" {}", "| tojson ".repeat(50));
     for (source, cause) in [
         ("until(false; .)", "steps"),
         ("repeat(false)", "steps"),
@@ -270,6 +270,11 @@ fn the_deepest_expression_allowed_fits_the_stack() {
         ("1, ", ""),
         ("1 + ", ""),
         ("1 | ", ""),
+        ("1 == 1 or ", ""),
+        ("1 != ", ""),
+        (". |= ", ""),
+        ("1 * ", ""),
+        ("{a: ", "}"),
         ("1 as $x | ", ""),
         ("select(", ")"),
         ("\"\\(", ")\""),
@@ -278,8 +283,12 @@ fn the_deepest_expression_allowed_fits_the_stack() {
     for (open, close) in shapes {
         let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
         let refused = (1..).find(|&depth| syntax::lex(&nested(depth)).is_err()).unwrap();
-        assert!(refused > 30, "{open}");
-        assert_eq!(run(&nested(refused - 1)), Ok(true), "{open}");
+        assert!(refused > 20, "{open}");
+        // A thread has 2 MB, of which the budget lets the calls above an expression use a quarter.
+        let (small, deepest) =
+            (std::thread::Builder::new().stack_size(1_400 << 10), nested(refused - 1));
+        let answer = small.spawn(move || run(&deepest)).unwrap().join().unwrap();
+        assert_eq!(answer, Ok(true), "{open}");
         assert!(Expr::compile(&nested(100_000)).unwrap_err().message.contains("longer than"));
     }
 }
