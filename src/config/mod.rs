@@ -1,1 +1,120 @@
 //! Turns `transitions.toml` into a policy.
+//!
+//! `syntax` declares every key. `tree` checks the file against that, `read` resolves its names,
+//! and both gather mistakes instead of stopping at one. A new section needs its keys in `syntax`
+//! and a function in `read`; the JSON Schema follows from the former.
+
+mod draft;
+mod read;
+#[cfg(test)]
+mod schema;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use toml::de::DeTable;
+
+pub use draft::{draft, draft_extended};
+
+use crate::domain::error::{Error, Result};
+use crate::domain::policy::{Mistake, Policy, Source};
+use crate::domain::snapshot::Snapshot;
+use crate::domain::text::plain;
+
+/// The name that [`find`] looks for.
+pub const FILE_NAME: &str = "transitions.toml";
+
+/// The newest syntax that this build reads.
+const VERSION: i64 = 1;
+
+/// Some sixty times the default policy.
+const MOST_BYTES: usize = 256 * 1024;
+
+const HINT: &str = "correct the policy and try again; docs/policy.md describes every key";
+
+/// The nearest policy file in `start` or above it.
+pub fn find(start: &Path) -> Option<PathBuf> {
+    // A dangling link counts, so that it fails to load and is not passed over for another file.
+    start.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.symlink_metadata().is_ok())
+}
+
+pub fn load(path: &Path) -> Result<Policy> {
+    let name = plain(&path.display().to_string());
+    let mut bytes = Vec::new();
+    let read = |file: File| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes);
+    File::open(path).and_then(read).map_err(|cause| {
+        let hint = "check the path, or write a policy with `board init`";
+        Error::invalid("bad_policy", format!("cannot read the policy {name}: {cause}"), hint)
+    })?;
+    check_size(&name, bytes.len())?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+        let message = format!("{name}:{line} is not UTF-8");
+        return Err(Error::invalid("bad_policy", message, "save the file as UTF-8"));
+    }
+    parse(&name, &text)
+}
+
+/// Reads a policy, or reports every mistake in it. Messages call the text `name`.
+pub fn parse(name: &str, text: &str) -> Result<Policy> {
+    check_size(name, text.len())?;
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let source = Source { name: name.to_owned(), text: text.as_str().into(), inferred: false };
+
+    // What is recovered from broken TOML is a guess, so its keys are not judged.
+    let (document, errors) = DeTable::parse_recoverable(&text);
+    source.refuse(toml_mistakes(&source, &errors), HINT)?;
+    source.refuse(newer_version(document.get_ref()).into_iter().collect(), "upgrade trueboard")?;
+
+    let mut mistakes = Vec::new();
+    let root = tree::check(document.into_inner(), &mut mistakes);
+    let policy = read::policy(&source, &root, &mut mistakes);
+    source.refuse(mistakes, HINT)?;
+    Ok(policy)
+}
+
+/// The policy that `board init` would write for this board.
+pub fn infer(snapshot: &Snapshot) -> Result<Policy> {
+    let mut policy = parse("the inferred policy", &draft(snapshot))?;
+    policy.source.inferred = true;
+    Ok(policy)
+}
+
+fn check_size(name: &str, bytes: usize) -> Result<()> {
+    if bytes <= MOST_BYTES {
+        return Ok(());
+    }
+    let message = format!("{name} is over {} KiB, the limit for a policy", MOST_BYTES / 1024);
+    Err(Error::invalid("bad_policy", message, "check that the path names the policy file"))
+}
+
+/// The first error of each line; the others there only follow from it.
+fn toml_mistakes(source: &Source, errors: &[toml::de::Error]) -> Vec<Mistake> {
+    let hint = "write `key = value`, each key once, with straight quotes around text and \
+                around a name that has spaces";
+    let mut mistakes: Vec<Mistake> = (errors.iter())
+        .map(|error| {
+            let message = format!("this is not valid TOML: {}", error.message());
+            Mistake::new(&error.span().unwrap_or_default(), message, hint)
+        })
+        .collect();
+    mistakes.sort_by_key(|mistake| mistake.span.start);
+    mistakes.dedup_by(|later, first| {
+        source.text.get(first.span.start..later.span.start).is_none_or(|gap| !gap.contains('\n'))
+    });
+    mistakes
+}
+
+/// A newer file's other keys would all look like mistakes, so this one is reported alone.
+fn newer_version(document: &DeTable<'_>) -> Option<Mistake> {
+    let value = document.get("version")?;
+    let version = tree::integer(value.get_ref()).filter(|version| *version > VERSION)?;
+    let message = format!("this policy is version {version}, which needs a newer trueboard");
+    Some(Mistake::new(&value.span(), message, format!("this build reads version {VERSION}")))
+}

@@ -1,5 +1,7 @@
 //! A parsed `transitions.toml`. A value of this type is valid: every name in it resolves.
 
+mod fit;
+mod mistake;
 mod roles;
 mod rules;
 mod table;
@@ -7,6 +9,8 @@ mod table;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub use fit::{Lack, Mention, Need};
+pub use mistake::Mistake;
 pub use roles::{Flag, Roles, Scale, Team};
 pub use rules::{
     Expectation, Filter, HealRules, LeaseRules, PickupRules, RankBy, RankKey, Repair, Safety,
@@ -32,6 +36,8 @@ pub struct Policy {
     pub pickup: PickupRules,
     pub heal: HealRules,
     pub expectations: Vec<Expectation>,
+    /// What the text asks of a board, and where.
+    pub mentions: Vec<Mention>,
 }
 
 /// The text that the policy was parsed from.

@@ -1,0 +1,83 @@
+//! A board as the guesses see it: the values of its fields and labels, however it was read.
+
+use std::collections::HashMap;
+
+use crate::domain::snapshot::{Field, FieldKind, Item, ItemKind, Layout, Origin, Snapshot, Value};
+
+/// GitHub allows a select field 50 options, so a field with far more is free text.
+const MOST_OPTIONS: usize = 100;
+
+pub struct Board<'a> {
+    pub layout: &'a Layout,
+    pub items: Vec<&'a Item>,
+    /// The layout has every option, in the board's order, and each field's true kind.
+    pub complete: bool,
+}
+
+/// A field that is, or may be, a single select.
+pub struct Select<'a> {
+    pub name: &'a str,
+    /// Each option with its items.
+    pub options: Vec<(&'a str, Vec<&'a Item>)>,
+}
+
+impl<'a> Board<'a> {
+    pub fn new(snapshot: &'a Snapshot, layout: &'a Layout) -> Self {
+        let visible = |item: &&Item| !item.archived && item.kind != ItemKind::Redacted;
+        let items = snapshot.items.iter().filter(visible).collect();
+        Self { layout, items, complete: snapshot.origin == Origin::Github }
+    }
+
+    /// A saved file does not tell text from an option, so there any field of words may be either.
+    pub fn may_be(&self, field: &Field, kind: FieldKind) -> bool {
+        let wordy = [FieldKind::Text, FieldKind::SingleSelect, FieldKind::Other];
+        field.kind == kind || (!self.complete && wordy.contains(&field.kind))
+    }
+
+    pub fn selects(&self) -> Vec<Select<'a>> {
+        let fields =
+            self.layout.fields.iter().filter(|it| self.may_be(it, FieldKind::SingleSelect));
+        fields.filter_map(|field| self.select(field)).collect()
+    }
+
+    fn select(&self, field: &'a Field) -> Option<Select<'a>> {
+        let listed = field.options.iter().map(|option| (option.name.as_str(), None));
+        let shown = self.items.iter().filter_map(|item| match &item.stored(&field.name)?.value {
+            Value::Text(text) if !self.complete || field.option(text).is_some() => {
+                Some((text.as_str(), Some(*item)))
+            }
+            _ => None,
+        });
+        let options = grouped(listed.chain(shown));
+        let is_select = (1..=MOST_OPTIONS).contains(&options.len());
+        is_select.then_some(Select { name: &field.name, options })
+    }
+
+    /// Each label in use, with its items.
+    pub fn labels(&self) -> Vec<(&'a str, Vec<&'a Item>)> {
+        let of = |item: &'a Item| item.labels.iter().map(move |it| (it.as_str(), Some(item)));
+        grouped(self.items.iter().copied().flat_map(of))
+    }
+}
+
+impl<'a> Select<'a> {
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.options.iter().map(|(name, _)| *name)
+    }
+}
+
+/// The items of each name, in order of first appearance and without regard to case.
+fn grouped<'a>(
+    pairs: impl Iterator<Item = (&'a str, Option<&'a Item>)>,
+) -> Vec<(&'a str, Vec<&'a Item>)> {
+    let mut places = HashMap::new();
+    let mut groups: Vec<(&str, Vec<&Item>)> = Vec::new();
+    for (name, item) in pairs.filter(|(name, _)| !name.trim().is_empty()) {
+        let place = *places.entry(name.to_lowercase()).or_insert_with(|| {
+            groups.push((name, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.extend(item);
+    }
+    groups
+}

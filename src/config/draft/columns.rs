@@ -1,0 +1,155 @@
+//! Guesses which field holds the columns, and each column's job.
+
+use std::cmp::Reverse;
+
+use super::board::{Board, Select};
+use super::words::{self, Job};
+use crate::domain::snapshot::{Item, PullState};
+use crate::domain::text::same;
+
+pub struct Columns<'a> {
+    pub field: &'a str,
+    /// In the order that work flows.
+    pub all: Vec<Column<'a>>,
+    /// Another field that looks like a status, and is not used.
+    pub rival: Option<&'a str>,
+}
+
+pub struct Column<'a> {
+    pub name: &'a str,
+    pub job: Job,
+    /// The evidence, when it is more than the name.
+    pub because: Option<String>,
+    items: Vec<&'a Item>,
+}
+
+impl<'a> Columns<'a> {
+    /// `taken` is a field that already has another role.
+    pub fn guess(board: &Board<'_>, selects: &[Select<'a>], taken: Option<&str>) -> Option<Self> {
+        let mut rivals: Vec<&Select<'a>> =
+            selects.iter().filter(|it| Some(it.name) != taken && is_status_like(it)).collect();
+        // GitHub fills in its own Status, so the field that a team really works in is the one
+        // whose items are spread over more options.
+        let used = |it: &Select<'_>| it.options.iter().filter(|(_, on)| !on.is_empty()).count();
+        let filled = |it: &Select<'_>| it.options.iter().map(|(_, on)| on.len()).sum::<usize>();
+        rivals.sort_by_key(|it| {
+            Reverse((2 * filled(it) > board.items.len(), used(it), is_built_in(it)))
+        });
+        let select = rivals.first()?;
+        let column = |(name, items): &(&'a str, Vec<&'a Item>)| Column {
+            name,
+            job: words::job(name),
+            because: None,
+            items: items.clone(),
+        };
+        let all = select.options.iter().map(column).collect();
+        let mut columns = Self { field: select.name, all, rival: rivals.get(1).map(|it| it.name) };
+        if !board.complete {
+            columns.all.sort_by_key(|it| (it.job, Reverse(it.items.len()), it.name));
+        }
+        columns.read_truth(board.complete);
+        if board.complete {
+            columns.read_order();
+        }
+        Some(columns)
+    }
+
+    pub fn with(&self, job: Job) -> impl Iterator<Item = &Column<'a>> {
+        self.all.iter().filter(move |column| column.job == job)
+    }
+
+    /// The column that is most plainly for this job.
+    pub fn best(&self, job: Job) -> Option<&Column<'a>> {
+        let named = |it: &Column<'_>| (words::job(it.name) == job, words::is_plain_job(it.name));
+        self.with(job).min_by_key(|column| Reverse(named(column)))
+    }
+
+    /// The column that agents pick from.
+    pub fn queue(&self) -> Option<&Column<'a>> {
+        [Job::Ready, Job::Todo, Job::Backlog].into_iter().find_map(|job| self.best(job))
+    }
+
+    pub fn is_finished(&self, item: &Item) -> bool {
+        let finished = self.all.iter().filter(|column| column.job >= Job::Done);
+        let shown = item.text(self.field).unwrap_or_default();
+        finished.into_iter().any(|column| same(column.name, &shown))
+    }
+
+    /// A column of closed issues is finished. It takes more of them to overrule a name, and the
+    /// only queue or working column is never overruled: its closed cards are phantoms.
+    fn read_truth(&mut self, ordered: bool) {
+        for at in 0..self.all.len() {
+            let is_queue = |job: Job| job <= Job::Ready;
+            let column = &self.all[at];
+            let alike = |it: &&Column<'_>| {
+                it.job == column.job || (is_queue(it.job) && is_queue(column.job))
+            };
+            let needed = column.job <= Job::Doing && self.all.iter().filter(alike).count() == 1;
+            let known = || column.items.iter().filter_map(|item| item.issue.as_ref());
+            let total = known().count();
+            let closed = column.items.iter().filter(|item| item.is_closed()).count();
+            let dropped = known().filter(|issue| issue.is_cancelled()).count();
+            let finished = match column.job {
+                Job::Done | Job::Cancelled => true,
+                _ if needed => false,
+                Job::Unknown if !ordered || at > 0 => closed > 0 && 4 * closed >= 3 * total,
+                Job::Review | Job::Waiting => closed >= 3 && 10 * closed >= 9 * total,
+                _ => closed >= 5 && closed == total,
+            };
+            let only_done = column.job == Job::Done && self.with(Job::Done).count() == 1;
+            let (job, because) = match column.job {
+                _ if !finished => continue,
+                _ if 2 * dropped > closed && !only_done => {
+                    (Job::Cancelled, format!("{dropped} of its {total} issues were not planned"))
+                }
+                Job::Done | Job::Cancelled => continue,
+                _ => (Job::Done, format!("{closed} of its {total} issues are closed")),
+            };
+            (self.all[at].job, self.all[at].because) = (job, Some(because));
+        }
+    }
+
+    /// Where names say nothing, work starts in the first column. A lone column after that is the
+    /// working one only if somebody is seen to work on its cards.
+    fn read_order(&mut self) {
+        if self.queue().is_none()
+            && let Some(first) = self.all.first_mut().filter(|first| first.job == Job::Unknown)
+        {
+            (first.job, first.because) = (Job::Todo, Some("it is the first column".to_owned()));
+        }
+        if self.best(Job::Doing).is_some() {
+            return;
+        }
+        let queue = self.queue().map(|queue| queue.name);
+        let later = self.all.iter_mut().skip_while(|column| Some(column.name) != queue);
+        let unknown = later.take_while(|it| it.job < Job::Done).filter(|it| it.job == Job::Unknown);
+        if let [column] = &mut unknown.collect::<Vec<_>>()[..] {
+            let open = || column.items.iter().filter(|item| item.is_open());
+            let worked = |item: &&&Item| {
+                !item.assignees.is_empty()
+                    || item.prs().iter().any(|pr| pr.state == PullState::Open)
+            };
+            if 2 * open().filter(worked).count() > open().count() {
+                let because = "its cards have assignees or open pull requests".to_owned();
+                (column.job, column.because) = (Job::Doing, Some(because));
+            }
+        }
+    }
+}
+
+fn is_built_in(select: &Select<'_>) -> bool {
+    same(select.name, "Status")
+}
+
+fn is_status_like(select: &Select<'_>) -> bool {
+    let any = |jobs: &[Job]| select.names().any(|name| jobs.contains(&words::job(name)));
+    let signs = [
+        words::has(select.name, words::STATUS),
+        any(&[Job::Backlog, Job::Todo, Job::Ready]),
+        any(&[Job::Doing]),
+        any(&[Job::Done]),
+    ];
+    is_built_in(select)
+        || (words::is(select.name, words::STATUS) && signs[1..].contains(&true))
+        || signs.iter().filter(|sign| **sign).count() >= 3
+}

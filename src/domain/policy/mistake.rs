@@ -1,0 +1,62 @@
+//! Mistakes in a policy file, and the one error that shows them all.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use super::Source;
+use crate::domain::error::{Error, Result};
+use crate::domain::text::{clip, count, plain};
+
+/// Past this many, the file is hardly a policy, and more would bury the first.
+const MOST_SHOWN: usize = 50;
+
+#[derive(Debug, Clone)]
+pub struct Mistake {
+    /// Bytes of [`Source::text`].
+    pub span: Range<usize>,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Mistake {
+    pub fn new(span: &Range<usize>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { span: span.clone(), message: message.into(), hint: hint.into() }
+    }
+}
+
+impl Source {
+    /// The line, counted from 1, that holds this byte.
+    pub fn line(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+    }
+
+    /// Fails with every mistake, in the file's order, if there is any.
+    pub fn refuse(&self, mut mistakes: Vec<Mistake>, hint: &str) -> Result<()> {
+        if mistakes.is_empty() {
+            return Ok(());
+        }
+        mistakes.sort_by_key(|mistake| mistake.span.start);
+        mistakes.dedup_by(|a, b| a.span == b.span && a.message == b.message);
+        let mut parts =
+            vec![format!("{} has {}", plain(&self.name), count(mistakes.len(), "mistake"))];
+        parts.extend(mistakes.iter().take(MOST_SHOWN).map(|mistake| self.show(mistake)));
+        if mistakes.len() > MOST_SHOWN {
+            parts.push(format!("and {} more", mistakes.len() - MOST_SHOWN));
+        }
+        Err(Error::invalid("bad_policy", parts.join("\n\n"), hint))
+    }
+
+    fn show(&self, mistake: &Mistake) -> String {
+        let span = self.text.floor_char_boundary(mistake.span.start)
+            ..self.text.ceil_char_boundary(mistake.span.end);
+        let inert = |text: &str| plain(&clip(text, 400));
+        let snippet = Snippet::source(&*self.text)
+            .path(plain(&self.name))
+            .annotation(AnnotationKind::Primary.span(span));
+        let report = (Level::ERROR.no_name().primary_title(inert(&mistake.message)))
+            .element(snippet)
+            .element(Level::HELP.message(inert(&mistake.hint)));
+        Renderer::plain().render(&[report])
+    }
+}
