@@ -22,6 +22,8 @@ mod operations;
 mod patience;
 mod refs;
 mod setup;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod values;
 mod walk;

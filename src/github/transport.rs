@@ -72,6 +72,7 @@ pub struct Reply {
 /// Octocrab on the network. It is built without its retries, which would resend writes.
 pub fn network(endpoint: &Endpoint) -> Result<Octocrab> {
     // This fails only when the program has chosen a provider already.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is easy to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut http = reqwest::Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)

@@ -1,0 +1,3 @@
+//! The client against the sandbox, in this process and on paused time.
+
+mod hosts;
