@@ -50,6 +50,10 @@ fn date(cell: &str, order: &[&str]) -> Option<Value> {
 
 fn number(cell: &str, point: char, group: char) -> Option<Value> {
     let (sign, digits) = cell.strip_prefix(['-', '−']).map_or(("", cell), |rest| ("-", rest));
+    // Only a signed exponent is a spreadsheet's: `1e5` is as likely a hash.
+    let scientific =
+        digits.split_once(['e', 'E']).filter(|(_, power)| power.starts_with(['+', '-']));
+    let (digits, power) = scientific.unwrap_or((digits, "0"));
     let (whole, fraction) = digits.split_once(point).unwrap_or((digits, "0"));
     let groups: Vec<&str> = whole.split([group, ' ', '\u{a0}', '\u{202f}', '\'']).collect();
     let (first, thousands) = groups.split_first()?;
@@ -59,6 +63,6 @@ fn number(cell: &str, point: char, group: char) -> Option<Value> {
         // A leading zero, or more digits than a number keeps, marks a code.
         && (whole == "0" || !whole.starts_with('0'))
         && groups.concat().len() <= f64::DIGITS as usize;
-    let amount = format!("{sign}{}.{fraction}", groups.concat()).parse().ok();
-    amount.filter(|_| well_formed).map(Value::Number)
+    let amount = format!("{sign}{}.{fraction}e{power}", groups.concat()).parse::<f64>().ok();
+    amount.filter(|amount| well_formed && amount.is_finite()).map(Value::Number)
 }

@@ -17,6 +17,8 @@ const SEPARATORS: [u8; 4] = *b"\t,;|";
 /// How far into the file a title and notes may push the header.
 const MOST_PREAMBLE: usize = 64 << 10;
 
+const TOTALS: [&str; 5] = ["total", "totals", "grand total", "subtotal", "sum"];
+
 const EXPORT_AGAIN: &str = "export the view again: in its menu on GitHub, choose Export view data";
 
 enum Column {
@@ -48,6 +50,8 @@ struct Table<'a> {
 }
 
 pub(super) fn read(text: &str, now: Timestamp) -> Result<Snapshot, Refusal> {
+    // Pasted from a chat or an issue. The opening fence is skipped as any title is.
+    let text = text.trim_end().strip_suffix("```").unwrap_or(text);
     let table = Table::find(text).ok_or_else(|| foreign::text(text))?;
     let mut rows = table.rows()?.into_iter();
     let (_, header) = rows.next().ok_or_else(|| foreign::text(text))?;
@@ -199,7 +203,11 @@ fn check_widths(
             Err(cut_off(*number, &cells(row)))
         }
         Some((_, (number, row))) if !trimmed => Err(broken_row(*number, &cells(row))),
-        _ => Ok(()),
+        // A note below the table would pass for a draft.
+        _ => match rows.iter().find(|(_, row)| row.len() == 1) {
+            Some((number, row)) => Err(broken_row(*number, &cells(row))),
+            None => Ok(()),
+        },
     }
 }
 
@@ -226,7 +234,8 @@ fn item(
                 let value = if fields::is_link_list(field) {
                     Value::Other(Box::new(list(cell).into()))
                 } else {
-                    Value::Text(cell.to_owned())
+                    // Text copied from a page has no-break spaces, which no option's name does.
+                    Value::Text(cell.replace('\u{a0}', " "))
                 };
                 item.values.push(Stored { field: field.clone(), value, updated_at: None });
             }
@@ -234,6 +243,10 @@ fn item(
     }
     if item.title.is_empty() && item.url.is_none() {
         return Err("it has neither a title nor a URL".to_owned());
+    }
+    if item.url.is_none() && TOTALS.iter().any(|word| same(item.title.trim_end_matches(':'), word))
+    {
+        return Err(format!("\"{}\" could be a spreadsheet's total or a draft", item.title));
     }
     Ok(item)
 }

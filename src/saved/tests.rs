@@ -164,7 +164,9 @@ fn the_export_reads_the_same_after_a_spreadsheet() {
         Done,A fix,https://github.com/acme/app/pull/9,,10/2/26,\"1,200\"\n\
         Todo,An idea,,,,";
     let tabs = TSV.replace("\"Quoted\" start, and more", "\"\"\"Quoted\"\" start, and more\"");
-    for variant in [german, american, &tabs, &TSV.replace("\t\t\t\t\n", "\n")] {
+    let (fenced, scientific) = (format!("```\n{TSV}```\n"), TSV.replace("1200", "1.2E+03"));
+    for variant in [german, american, &tabs, &fenced, &scientific, &TSV.replace("\t\t\t\t\n", "\n")]
+    {
         assert_eq!(board(variant), board(TSV), "{variant}");
     }
 }
@@ -203,6 +205,8 @@ fn a_refusal_names_the_cause() {
         (r#"[{"number": 1, "title": "From gh issue list"}]"#, "no \"content\""),
         (r#"{"items":[{"content":{"title":"怨좊?,"type":"Issue"}}]}"#, "swallowed a closing quote"),
         (&twice, "acme/app#7 a second time"),
+        ("Title,URL,Points\nA,,3\nTotal,,3\n", "row 3: \"Total\" could be"),
+        ("Title,URL,Points\nA,,3\nExported on Monday\n", "row 3: it has 1 of"),
         ("Name,Age\nMo,3\n", "Title and URL"),
         ("Title,URL,Status\r\nA,,Todo\r\n\r\nB,", "cut off at row 4"),
         ("Title,URL,Status\nA,,\"To", "cut off at row 2"),
