@@ -6,6 +6,7 @@ mod config;
 mod doctor;
 mod domain;
 mod github;
+mod journal;
 mod report;
 mod sandbox;
 mod saved;

@@ -1,3 +1,22 @@
 //! Use cases, one per file, and the traits that they need from outside.
+//!
+//! Each reads, lets the domain decide, and hands the result to `writer`. A dry run stops before that.
 
+pub mod batch;
+pub mod block;
+pub mod claim;
+pub mod done;
+pub mod grip;
+pub mod handoff;
+pub mod heal;
+pub mod move_item;
+pub mod notes;
+pub mod pickup;
 pub mod ports;
+pub mod read;
+pub mod release;
+pub mod renew;
+pub mod session;
+pub mod shift;
+pub mod undo;
+mod writer;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::domain::change::Change;
 use crate::domain::comment::Comment;
 use crate::domain::error::{Error, Result};
+use crate::domain::journal::Entry;
 use crate::domain::snapshot::{Item, ItemId, ItemName, Layout, Link, Record, Repo, Sha, Snapshot};
 
 /// One project on GitHub. A read is complete or it is an error.
@@ -59,6 +60,15 @@ pub trait Tracker: Send + Sync {
 
     /// The login that the token acts as.
     async fn viewer(&self) -> Result<String>;
+}
+
+/// The local record of what `heal` and `undo` wrote.
+pub trait Journal: Send + Sync {
+    /// Returns once the entries are on disk.
+    fn append(&self, entries: &[Entry]) -> Result<()>;
+
+    /// Oldest first.
+    fn read(&self) -> Result<Vec<Entry>>;
 }
 
 /// How much a read has to bring.

@@ -1,11 +1,26 @@
 //! The model and every decision. Pure: no I/O and no clock.
 
+pub mod audit;
 pub mod block;
+pub mod case;
+pub mod caveats;
 pub mod change;
+pub mod claim;
 pub mod comment;
 pub mod error;
 pub mod expr;
+pub mod funnel;
+pub mod handoff;
+pub mod heal;
+pub mod journal;
+pub mod lease;
+pub mod limits;
 pub mod marker;
+pub mod moves;
 pub mod policy;
+pub mod resume;
+pub mod rules;
 pub mod snapshot;
+pub mod table;
 pub mod text;
+pub mod why;

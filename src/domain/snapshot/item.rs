@@ -123,6 +123,21 @@ impl Item {
         self.issue.as_ref().map_or(&[], |issue| &issue.prs)
     }
 
+    /// Whether nothing that a decision rests on differs from an `earlier` read. A new comment or a
+    /// finished check does not count.
+    pub fn is_as(&self, earlier: &Self) -> bool {
+        let truth = |item: &Self| {
+            let prs: Vec<_> =
+                item.prs().iter().map(|pr| (pr.number, pr.state, pr.head.clone())).collect();
+            (item.issue.as_ref().map(|it| (it.state, it.reason, it.open_blockers)), prs)
+        };
+        self.values.len() == earlier.values.len()
+            && self.values.iter().all(|stored| earlier.values.contains(stored))
+            && (self.archived, &self.labels, &self.assignees)
+                == (earlier.archived, &earlier.labels, &earlier.assignees)
+            && truth(self) == truth(earlier)
+    }
+
     /// `acme/app#292`, or a draft's title.
     pub fn name(&self) -> String {
         self.summary().name()

@@ -1,0 +1,144 @@
+//! `board block` and `board unblock`. A block frees the agent and keeps the stage.
+
+use super::read::look_up_waits;
+use super::session::Session;
+use super::shift::{Moved, Opened, Shift, restarting};
+use crate::domain::block::Block;
+use crate::domain::case::Case;
+use crate::domain::change::Change;
+use crate::domain::error::{Error, Result};
+use crate::domain::lease::Lease;
+use crate::domain::moves::{self, Caller};
+use crate::domain::policy::{State, StateId};
+use crate::domain::snapshot::{ItemName, PullState};
+
+/// `block` comes with what, who and next; `on` is checked and filled in here.
+pub async fn block(
+    session: &Session,
+    name: &ItemName,
+    caller: &Caller,
+    block: &Block,
+    on: Option<&ItemName>,
+) -> Result<Moved> {
+    block.validate()?;
+    let to = blocked_state(session)?;
+    restarting(|| async {
+        let opened = session.open(name).await?;
+        let table = session.table(&opened.layout);
+        let case = opened.case(&table);
+        let lease = match opened.interrupted(&table, caller).filter(|shift| shift.to == to) {
+            Some(shift) => shift.lease,
+            None => session.lease_for(&opened, allowed(&case, caller)?, caller),
+        };
+        let returns_to = case.id.and_then(|id| match &session.policy[id] {
+            state if state.is_free() => Some(id),
+            _ => table.released(id),
+        });
+        let block = Block {
+            on: awaited(session, &opened, on).await?,
+            agent: lease.agent.clone(),
+            returns_to: returns_to.map(|id| session.policy[id].name.clone()),
+            ..block.clone()
+        };
+        if !session.dry_run {
+            session.post(&opened.item, &block, table.moved_at(&opened.item)).await?;
+        }
+        let reason = session.policy.roles.reason.as_ref();
+        let first =
+            reason.and_then(|field| Change::set(&opened.item, field, Some(&block.summary())));
+        session.shift(&opened, Shift { to, lease, first }).await
+    })
+    .await
+}
+
+pub async fn unblock(session: &Session, name: &ItemName, caller: &Caller) -> Result<Moved> {
+    blocked_state(session)?;
+    restarting(|| async {
+        let mut snapshot = session.tracker.locate(name, session.reading()).await?;
+        session.policy.check_fit(&snapshot)?;
+        look_up_waits(&*session.tracker, &session.policy, &mut snapshot).await?;
+        let opened = Opened::of(snapshot, name)?;
+        let table = session.table(&opened.layout);
+        let case = opened.case(&table);
+        let blocked_before = Case::new(&table, &opened.item).is(State::is_blocked);
+        if let Some(shift) = opened
+            .interrupted(&table, caller)
+            .filter(|it| blocked_before && session.policy[it.to].is_free())
+        {
+            return session.shift(&opened, shift).await;
+        }
+        moves::access(&case, &Caller { lease: None, ..caller.clone() })?;
+        let item = opened.item.name();
+        if !case.is(State::is_blocked) {
+            let state = case.state_name().unwrap_or("no legal state");
+            return Err(Error::refused(
+                "not_blocked",
+                format!("{item} is not blocked"),
+                format!("it is in {state}"),
+            ));
+        }
+        let to = table.unblocked(&case.item).ok_or_else(|| {
+            let message = format!("no free state fits {item}: {}", table.describe(&case.item));
+            Error::refused(
+                "no_transition",
+                message,
+                "set its stage by hand, or add a `reopen` transition",
+            )
+        })?;
+        let lease = session.lease_for(&opened, None, caller);
+        session.shift(&opened, Shift { to, lease, first: None }).await
+    })
+    .await
+}
+
+/// A lease id on a free item is that of a run that has been replaced, whose word no longer counts.
+fn allowed<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<Option<&'c Lease>> {
+    let held = moves::access(case, caller)?;
+    if held.is_none() && caller.lease.is_some() {
+        return Err(moves::not_held(case, caller));
+    }
+    if case.is(State::is_finished) {
+        let message = format!("{} is in a finished state", case.item.name());
+        return Err(Error::refused(
+            "no_transition",
+            message,
+            "`board heal --unsafe` returns an open issue to the queue",
+        ));
+    }
+    Ok(held)
+}
+
+fn blocked_state(session: &Session) -> Result<StateId> {
+    session.policy.blocked_state().ok_or_else(|| {
+        let hint = "add a state with `kind = \"blocked\"`; a label can mark it";
+        Error::invalid("no_blocked_state", "the policy has no blocked state", hint)
+    })
+}
+
+/// Waiting on something that is already over is the seven-hour wait that nobody notices.
+async fn awaited(
+    session: &Session,
+    opened: &Opened,
+    on: Option<&ItemName>,
+) -> Result<Option<String>> {
+    let Some(on) = on else { return Ok(None) };
+    let own_repo = opened.item.repo.as_ref().map(|repo| repo.name.to_string());
+    let repo = on.repo.clone().or(own_repo).unwrap_or_default();
+    let name = format!("{repo}#{}", on.number);
+    let refused =
+        |why: &str, hint| Err(Error::refused("bad_blocker", format!("{name} {why}"), hint));
+    match session.tracker.links(&[(repo, on.number)]).await?.pop().flatten() {
+        None => {
+            let message = format!("{name} does not exist, or the token may not see it");
+            Err(Error::invalid("unknown_item", message, "check what you passed as --on"))
+        }
+        Some(link) if link.name() == opened.item.name() => {
+            refused("cannot wait on itself", "name what it waits on")
+        }
+        Some(link) if link.state == PullState::Open => Ok(Some(link.name())),
+        Some(link) if link.state == PullState::Merged => {
+            refused("is already merged", "there is nothing to wait for: carry on")
+        }
+        Some(_) => refused("is already closed", "there is nothing to wait for: carry on"),
+    }
+}

@@ -1,0 +1,29 @@
+//! `board handoff`: leave notes on the issue for whoever picks it up next.
+
+use super::session::Session;
+use super::shift::Moved;
+use crate::domain::error::Result;
+use crate::domain::handoff::Handoff;
+use crate::domain::marker;
+use crate::domain::moves::{self, Caller};
+use crate::domain::snapshot::ItemName;
+
+/// The holder keeps the item. On a free one, anyone may leave notes.
+pub async fn handoff(
+    session: &Session,
+    name: &ItemName,
+    caller: &Caller,
+    notes: &Handoff,
+) -> Result<Moved> {
+    notes.validate()?;
+    marker::render(notes)?;
+    let opened = session.open(name).await?;
+    let table = session.table(&opened.layout);
+    let case = opened.case(&table);
+    let held = moves::access(&case, caller)?;
+    let notes = Handoff { agent: session.lease_for(&opened, held, caller).agent, ..notes.clone() };
+    if !session.dry_run {
+        session.post(&opened.item, &notes, None).await?;
+    }
+    Ok(Moved { lease: held.map(|lease| lease.ticket()), ..session.unmoved(&case) })
+}

@@ -1,0 +1,73 @@
+//! Looks up what blocked items wait on, which a plain read of the board does not bring.
+
+use super::ports::Tracker;
+use crate::domain::block::{Block, Wait, mentions};
+use crate::domain::case::Case;
+use crate::domain::claim::Claim;
+use crate::domain::comment::Comment;
+use crate::domain::error::Result;
+use crate::domain::lease::{SETTLES_IN, after};
+use crate::domain::marker::{self, Found};
+use crate::domain::policy::{Policy, State};
+use crate::domain::snapshot::{Item, Snapshot};
+use crate::domain::table::Table;
+use crate::domain::text::same;
+
+/// Fills in `wait` on every open item that is blocked or on its way there.
+pub async fn look_up_waits(
+    tracker: &dyn Tracker,
+    policy: &Policy,
+    snapshot: &mut Snapshot,
+) -> Result<()> {
+    let table = Table::of(policy, snapshot);
+    let open = snapshot.items.iter().enumerate().filter(|(_, item)| item.is_open());
+    let cases = open.map(|(at, item)| (at, Case::new(&table, item)));
+    let blocked: Vec<_> = cases
+        .filter(|(_, case)| {
+            case.is_open_issue() && (case.is(State::is_blocked) || is_being_blocked(case))
+        })
+        .collect();
+    if blocked.is_empty() {
+        return Ok(());
+    }
+    let items: Vec<&Item> = blocked.iter().map(|(_, case)| &*case.item).collect();
+    let threads = tracker.comments(&items).await?;
+
+    let (mut waits, mut names) = (Vec::new(), Vec::new());
+    for ((at, case), comments) in blocked.iter().zip(&threads) {
+        let found = current_block(case, comments)?;
+        let reason = policy.roles.reason.as_ref().and_then(|field| case.item.text(field));
+        let text = match &found {
+            Some(found) => found.marker.on.as_deref(),
+            None => reason.as_deref(),
+        };
+        let own_repo = case.item.repo.as_ref().map(|repo| repo.name.to_string());
+        let named = mentions(text.unwrap_or_default()).into_iter();
+        let before = names.len();
+        names.extend(named.filter_map(|name| Some((name.repo.or(own_repo.clone())?, name.number))));
+        let (block, since) = found.map(|found| (found.marker, found.at)).unzip();
+        waits.push((*at, Wait { block, since, on: Vec::new() }, names.len() - before));
+    }
+    let links = if names.is_empty() { Vec::new() } else { tracker.links(&names).await? };
+    let mut links = links.into_iter();
+    for (at, wait, named) in waits {
+        let on = links.by_ref().take(named).flatten().collect();
+        snapshot.items[at].wait = Some(Box::new(Wait { on, ..wait }));
+    }
+    Ok(())
+}
+
+fn is_being_blocked(case: &Case<'_>) -> bool {
+    matches!(case.claim, Claim::Moving { state, .. } if case.table.policy[state].is_blocked())
+}
+
+/// The latest block marker, unless the card has since been blocked again by hand.
+fn current_block(case: &Case<'_>, comments: &[Comment]) -> Result<Option<Found<Block>>> {
+    let policy = case.table.policy;
+    let is_current = |found: &Found<Block>| match &policy.roles.reason {
+        _ if is_being_blocked(case) => true,
+        Some(field) => case.item.text(field).is_some_and(|it| same(&it, &found.marker.summary())),
+        None => case.table.moved_at(&case.item).is_none_or(|at| at <= after(found.at, SETTLES_IN)),
+    };
+    Ok(marker::latest(comments, &policy.team)?.filter(is_current))
+}

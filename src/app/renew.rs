@@ -1,0 +1,41 @@
+//! `board renew`: keep an item for another lease's length.
+
+use jiff::Timestamp;
+
+use super::grip::claim_ref;
+use super::session::Session;
+use super::shift::{Moved, contended, restarting};
+use crate::domain::error::Result;
+use crate::domain::lease::{Lease, after, whole_seconds};
+use crate::domain::moves::{self, Caller};
+use crate::domain::snapshot::ItemName;
+
+/// `running_until` is for `board run`; without it, what the lease says about a run is kept.
+pub async fn renew(
+    session: &Session,
+    name: &ItemName,
+    caller: &Caller,
+    running_until: Option<Timestamp>,
+) -> Result<Moved> {
+    restarting(|| async {
+        let opened = session.open(name).await?;
+        let table = session.table(&opened.layout);
+        let case = opened.case(&table);
+        let held = moves::holding(&case, caller)?;
+        let mut lease = Lease::clone(held);
+        lease.expires_at = after(whole_seconds(table.now), session.policy.lease.duration);
+        lease.running_until = running_until.or(lease.running_until);
+        lease.borrowed = false;
+        let renewed = Moved {
+            state: lease.to.clone(),
+            lease: Some(lease.ticket()),
+            ..session.unmoved(&case)
+        };
+        if !session.dry_run {
+            let staged = session.stage(claim_ref(&opened.item)?.0, lease).await?;
+            session.take(&opened.item, &staged).await?.ok_or_else(|| contended(&opened.item))?;
+        }
+        Ok(renewed)
+    })
+    .await
+}

@@ -1,0 +1,103 @@
+//! The one place that writes cards. A doubtful write is looked up before it is repeated, and a
+//! value that somebody has edited meanwhile is never written over.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::ports::{Edit, Reading, Written};
+use super::session::Session;
+use crate::domain::change::Change;
+use crate::domain::error::{Error, Result};
+use crate::domain::snapshot::{Item, Layout};
+
+pub const TRIES: usize = 4;
+
+/// The longest that a command waits for a rate limit to pass.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(75);
+
+/// How long past its deadline a write that was started in time may take.
+const OVERRUN: Duration = Duration::from_secs(30);
+
+/// The code of a write that was given up because the card changed under it.
+pub const EDITED: &str = "edited";
+
+impl Session {
+    /// Writes each item's changes, starting no request after `deadline`. Items must be as just read.
+    pub(super) async fn write(
+        &self,
+        layout: &Layout,
+        edits: &[Edit<'_>],
+        deadline: Timestamp,
+    ) -> Vec<Result<()>> {
+        let mut results: Vec<Result<()>> = edits.iter().map(|_| Ok(())).collect();
+        let all = edits.iter().map(|edit| edit.changes.to_vec()).enumerate();
+        let mut open: Vec<(usize, Vec<Change>)> = all.filter(|(_, it)| !it.is_empty()).collect();
+        for (at, _) in &open {
+            results[*at] = Err(too_slow(edits[*at].item));
+        }
+        for _ in 0..TRIES {
+            let Some(left) = self.time_until(deadline).filter(|_| !open.is_empty()) else { break };
+            let batch: Vec<Edit<'_>> =
+                open.iter().map(|(at, changes)| Edit { item: edits[*at].item, changes }).collect();
+            let sent = tokio::time::timeout(left + OVERRUN, self.tracker.write(layout, &batch));
+            let Ok(outcomes) = sent.await else { break };
+
+            let (mut doubtful, mut longest) = (Vec::new(), Duration::ZERO);
+            for ((at, _), outcome) in open.drain(..).zip(outcomes) {
+                results[at] = match outcome {
+                    Written::Applied => Ok(()),
+                    Written::Rejected(error) => Err(error),
+                    Written::Doubtful { error, wait } => {
+                        doubtful.push(at);
+                        longest = longest.max(wait);
+                        Err(error)
+                    }
+                };
+            }
+            if doubtful.is_empty() || self.time_until(deadline).is_none_or(|left| longest > left) {
+                break;
+            }
+            tokio::time::sleep(longest).await;
+            let ids: Vec<_> = doubtful.iter().map(|at| edits[*at].item.id.clone()).collect();
+            let Ok(fresh) = self.tracker.reread(&ids, Reading::default()).await else { break };
+            for (at, fresh) in doubtful.into_iter().zip(fresh) {
+                match remaining(edits[at], fresh.as_ref()) {
+                    Ok(changes) if !changes.is_empty() => open.push((at, changes)),
+                    settled => results[at] = settled.map(drop),
+                }
+            }
+        }
+        results
+    }
+
+    fn time_until(&self, deadline: Timestamp) -> Option<Duration> {
+        deadline.duration_since(self.tracker.now()).try_into().ok()
+    }
+}
+
+/// The changes that have not landed, if everything that they would replace is as it was read.
+fn remaining(edit: Edit<'_>, fresh: Option<&Item>) -> Result<Vec<Change>> {
+    let edited = || {
+        let message = format!("{} was edited while it was being written", edit.item.name());
+        Error::refused(EDITED, message, "the edit stands; `board why` shows where the item is now")
+    };
+    let fresh = fresh.ok_or_else(edited)?;
+    let left: Vec<Change> = edit.changes.iter().filter(|it| !it.is_on(fresh)).cloned().collect();
+    let untouched =
+        |change: &Change| fresh.stored(&change.field) == edit.item.stored(&change.field);
+    let same_truth = fresh.is_closed() == edit.item.is_closed();
+    if left.is_empty() || (same_truth && left.iter().all(untouched)) {
+        Ok(left)
+    } else {
+        Err(edited())
+    }
+}
+
+fn too_slow(item: &Item) -> Error {
+    Error::failed(
+        "too_slow",
+        format!("GitHub took so long that it is no longer safe to write {}", item.name()),
+        "run it again; the next pickup or heal completes anything that was begun",
+    )
+}

@@ -1,0 +1,102 @@
+//! An item with its state and claim worked out: what every rule, stage and guard looks at.
+
+use std::borrow::Cow;
+
+use super::claim::Claim;
+use super::error::{Error, Result};
+use super::expr::{Expr, LeaseView, Subject};
+use super::policy::{Guard, State, StateId, Transition};
+use super::snapshot::{Item, ItemKind};
+use super::table::Table;
+
+#[derive(Debug, Clone)]
+pub struct Case<'a> {
+    pub table: &'a Table<'a>,
+    /// Borrowed as it was read, or owned once it has been healed in memory.
+    pub item: Cow<'a, Item>,
+    /// Absent for an illegal combination.
+    pub id: Option<StateId>,
+    pub claim: Claim,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(table: &'a Table<'a>, item: &'a Item) -> Self {
+        Self::of(table, Cow::Borrowed(item))
+    }
+
+    pub fn of(table: &'a Table<'a>, item: Cow<'a, Item>) -> Self {
+        let id = table.state_of(&item);
+        let claim = Claim::of(table, &item, id);
+        Self { table, item, id, claim }
+    }
+
+    pub fn state(&self) -> Option<&'a State> {
+        self.id.map(|id| &self.table.policy[id])
+    }
+
+    pub fn state_name(&self) -> Option<&'a str> {
+        self.state().map(|state| state.name.as_str())
+    }
+
+    pub fn is(&self, kind: fn(&State) -> bool) -> bool {
+        self.state().is_some_and(kind)
+    }
+
+    /// An issue that is known to be open: the only kind of item that the table moves.
+    pub fn is_open_issue(&self) -> bool {
+        self.item.kind == ItemKind::Issue && self.item.is_open()
+    }
+
+    /// The person whose item it is.
+    pub fn person(&self) -> Option<&str> {
+        self.table.policy.team.person(&self.item)
+    }
+
+    pub fn lane(&self) -> Option<Cow<'_, str>> {
+        self.table.policy.roles.lane.as_ref()?.of(&self.item)
+    }
+
+    /// The agent at work on it, under a valid lease or an old script's lock.
+    pub fn holder(&self) -> Option<&str> {
+        match &self.claim {
+            Claim::Held { lease, .. } => Some(&lease.agent),
+            Claim::Lock { owner, .. } if self.is(State::is_held) && !self.item.is_closed() => {
+                owner.as_deref()
+            }
+            _ => None,
+        }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        let lease = match &self.claim {
+            Claim::Held { lease, expires_at, .. } => {
+                Some(LeaseView { agent: &lease.agent, id: &lease.id, expires_at: *expires_at })
+            }
+            _ => None,
+        };
+        let Table { layout, now, .. } = *self.table;
+        Subject { item: &self.item, layout, now, state: self.state_name(), lease }
+    }
+
+    /// An expression that fails is an error that names the item, never a silent "no".
+    pub fn test(&self, expr: &Expr) -> Result<bool> {
+        expr.test(&self.subject()).map_err(|cause| {
+            Error::invalid(
+                "bad_expression",
+                format!("{} failed on {}: {cause}", expr.source(), self.item.name()),
+                "make it hold for every item: `// \"\"` gives an unset field a value, and `[]?` skips an unset list",
+            )
+        })
+    }
+
+    /// The first guard of `transition` that is false. Unknown truth fails no guard.
+    pub fn unmet<'t>(&self, transition: &'t Transition) -> Result<Option<&'t Guard>> {
+        for guard in &transition.require {
+            let unknown = self.item.is_unverified() && guard.test.reads_truth();
+            if !unknown && !self.test(&guard.test)? {
+                return Ok(Some(guard));
+            }
+        }
+        Ok(None)
+    }
+}

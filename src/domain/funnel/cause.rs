@@ -1,0 +1,172 @@
+//! The likely cause of an empty answer, in words.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::stage::Test;
+use super::{Funnel, Stages};
+use crate::domain::case::Case;
+use crate::domain::policy::{Actor, State};
+use crate::domain::snapshot::{ItemKind, PullState};
+use crate::domain::text::{clip, count};
+
+const MOST_VALUES: usize = 4;
+
+/// `1 item is`, `2 items are`.
+fn are(n: usize, noun: &str) -> String {
+    format!("{} {}", count(n, noun), if n == 1 { "is" } else { "are" })
+}
+
+/// The commonest values first: `Todo ×12, Done ×3`.
+fn commonest(values: impl Iterator<Item = String>) -> String {
+    let mut tally: BTreeMap<String, usize> = BTreeMap::new();
+    values.for_each(|value| *tally.entry(value).or_default() += 1);
+    let mut tally: Vec<_> = tally.into_iter().collect();
+    tally.sort_by_key(|(_, n)| std::cmp::Reverse(*n));
+    let shown =
+        tally.iter().take(MOST_VALUES).map(|(value, n)| format!("{} ×{n}", clip(value, 60)));
+    let more = (tally.len() > MOST_VALUES).then(|| format!("{} more", tally.len() - MOST_VALUES));
+    shown.chain(more).collect::<Vec<_>>().join("; ")
+}
+
+impl<'a> Funnel<'a> {
+    /// The answer in one sentence.
+    pub fn reason(&self) -> String {
+        if !self.ranked.is_empty() {
+            return format!("{} can be picked", count(self.ranked.len(), "item"));
+        }
+        let Some((set, items)) = self.deciding() else {
+            let lane = self.stages.iter().find_map(|stage| match &stage.test {
+                Test::Lane { value } => Some(format!("the lane {value}")),
+                _ => None,
+            });
+            return format!("{} has no open work", lane.as_deref().unwrap_or("the board"));
+        };
+        let stopped = are(items, "item");
+        match &self.stages[set.trailing_zeros() as usize].test {
+            _ if set.count_ones() > 1 => {
+                format!("{stopped} stopped by {} together", self.names(set).join(" and "))
+            }
+            Test::Unheld => format!("{stopped} already taken"),
+            Test::Legal => format!("{stopped} in no legal state"),
+            Test::Unassigned => format!("{stopped} assigned to people"),
+            Test::Unblocked => format!("{stopped} blocked"),
+            Test::Queued => format!("{stopped} waiting in a state that is not picked up"),
+            Test::Independent => format!("{stopped} blocked by open issues"),
+            Test::Room => format!("{stopped} waiting for room in the lane"),
+            Test::Issue => format!("{stopped} not claimable: only an issue can hold a lease"),
+            _ => format!("{stopped} stopped only by {}", self.names(set).join("")),
+        }
+    }
+
+    /// Unfinished work in the lane that was asked about.
+    pub fn open_work(&self) -> impl Iterator<Item = &Case<'a>> {
+        self.in_lane().filter(|case| is_work(case))
+    }
+
+    /// The fewest stages that stand between the lane and work, and how many items they stop.
+    fn deciding(&self) -> Option<(Stages, usize)> {
+        let lane = self.set(|test| matches!(test, Test::Lane { .. }));
+        let asked = self.set(|test| matches!(test, Test::Clause { .. } | Test::Where { .. }));
+        let mut tally: BTreeMap<Stages, usize> = BTreeMap::new();
+        for judged in self.judged.iter().filter(|it| it.stopped_by & lane == 0 && is_work(&it.case))
+        {
+            *tally.entry(judged.stopped_by).or_default() += 1;
+        }
+        // Of equal causes, a filter is the one that somebody can change.
+        let order = |(set, items): &(Stages, usize)| {
+            (set.count_ones(), std::cmp::Reverse(*items), set & asked == 0)
+        };
+        tally.into_iter().min_by_key(order)
+    }
+
+    pub(super) fn hints(&self) -> Vec<String> {
+        let mut hints = self.misspellings();
+        if self.ranked.is_empty() {
+            hints.extend(self.what_it_saw());
+            hints.extend(self.approvals());
+            hints.extend(self.holders());
+            hints.extend(self.cycle());
+        }
+        let healed = self.in_lane().filter(|case| matches!(case.item, Cow::Owned(_))).count();
+        if healed > 0 {
+            let cards = count(healed, "card");
+            hints.push(format!(
+                "Judged as `board heal` would leave {cards}; --as-is judges what is stored."
+            ));
+        }
+        hints
+    }
+
+    fn what_it_saw(&self) -> Vec<String> {
+        let Some((set, _)) = self.deciding() else { return Vec::new() };
+        let stopped = || self.judged.iter().filter(|it| it.stopped_by == set && is_work(&it.case));
+        let deciding = self
+            .stages()
+            .filter(|(at, it)| set & (1 << at) != 0 && !matches!(it.test, Test::Unheld));
+        let saw = deciding.map(|(_, stage)| {
+            let values = commonest(stopped().map(|it| stage.saw(&it.case, &self.load)));
+            let who = if set.count_ones() == 1 { "That stage" } else { &stage.name };
+            format!("{who} saw: {values}.")
+        });
+        saw.collect()
+    }
+
+    fn approvals(&self) -> Option<String> {
+        let policy = self.table.policy;
+        let awaits =
+            |case: &&Case<'_>| case.id.is_some_and(|id| policy.exit(id, Actor::Approver).is_some());
+        let waiting = self.open_work().filter(awaits).count();
+        let who = match policy.team.approvers.join(" or ") {
+            nobody if nobody.is_empty() => "a person".to_owned(),
+            approvers => approvers,
+        };
+        (waiting > 0).then(|| format!("{} awaiting approval by {who}.", are(waiting, "item")))
+    }
+
+    fn holders(&self) -> Option<String> {
+        let holders: Vec<String> =
+            self.open_work().filter_map(Case::holder).map(String::from).collect();
+        let held = are(holders.len(), "item");
+        (!holders.is_empty())
+            .then(|| format!("{held} claimed: {}.", commonest(holders.into_iter())))
+    }
+
+    /// Issues that block each other never come free by themselves.
+    fn cycle(&self) -> Option<String> {
+        let blockers = |case: &Case<'_>| -> Vec<String> {
+            let links = case.item.issue.iter().flat_map(|issue| &issue.blockers);
+            links.filter(|link| link.state == PullState::Open).map(|link| link.name()).collect()
+        };
+        let blocked = self.judged.iter().map(|it| &it.case).filter(|case| case.item.is_open());
+        let mut unvisited: BTreeMap<String, Vec<String>> = blocked
+            .map(|case| (case, blockers(case)))
+            .filter(|(_, blockers)| !blockers.is_empty())
+            .map(|(case, blockers)| (case.item.name(), blockers))
+            .collect();
+        for start in self.open_work().map(|case| case.item.name()) {
+            let mut path: Vec<_> = unvisited.remove_entry(&start).into_iter().collect();
+            while let Some((_, blockers)) = path.last_mut() {
+                let Some(next) = blockers.pop() else {
+                    path.pop();
+                    continue;
+                };
+                if let Some(at) = path.iter().position(|(name, _)| *name == next) {
+                    let ring: Vec<&str> =
+                        path[at..].iter().map(|(name, _)| name.as_str()).collect();
+                    return Some(format!(
+                        "Blockers form a cycle: {} → {next}. Remove one link.",
+                        ring.join(" → ")
+                    ));
+                }
+                path.extend(unvisited.remove_entry(&next));
+            }
+        }
+        None
+    }
+}
+
+fn is_work(case: &Case<'_>) -> bool {
+    let finished = case.item.is_closed() || (case.is(State::is_finished) && !case.item.is_open());
+    !finished && case.item.kind != ItemKind::PullRequest
+}

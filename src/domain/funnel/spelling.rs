@@ -1,0 +1,98 @@
+//! Keys and values that a stage names and the board does not have.
+
+use std::collections::BTreeSet;
+
+use super::Funnel;
+use super::stage::{Test, values};
+use crate::domain::expr::{self, Comparison, Expr};
+use crate::domain::policy::Scale;
+use crate::domain::text::{closest, same, suggest};
+
+/// A longer list of values is no help in a hint.
+const MOST_LISTED: usize = 12;
+
+impl Funnel<'_> {
+    pub(super) fn misspellings(&self) -> Vec<String> {
+        let mut hints = Vec::new();
+        for (_, stage) in self.stages() {
+            match (&stage.test, &self.table.policy.roles.lane) {
+                (Test::Lane { value }, Some(Scale::Field { name, .. })) => {
+                    hints.extend(unknown(name, value, &self.vocabulary(name), same));
+                }
+                (Test::Lane { value }, Some(Scale::Labels(labels))) => {
+                    hints.extend(unknown("lane", value, &labels.iter().cloned().collect(), same));
+                }
+                (Test::Where { field, value }, _) if !value.is_empty() => {
+                    hints.extend(unknown(field, value, &self.vocabulary(field), same));
+                }
+                (Test::Clause { clause, .. }, _) => hints.extend(self.in_clause(clause)),
+                _ => {}
+            }
+        }
+        hints.dedup();
+        hints
+    }
+
+    fn in_clause(&self, clause: &Expr) -> Vec<String> {
+        let layout = self.table.layout;
+        let known = expr::known_keys(layout);
+        let keys = clause.keys().iter().filter(|key| !known.contains(key)).map(|key| {
+            // The snake-case spelling is the one that needs no quotes.
+            let bare = known.iter().map(String::as_str).filter(|key| !key.contains(' '));
+            (key.clone(), closest(key, bare).map(str::to_owned))
+        });
+        let mut hints: Vec<String> = (keys.chain(expr::unknown_paths(clause)))
+            .map(|(key, likely)| {
+                let key = key.trim_start_matches('.');
+                let likely =
+                    likely.map(|it| format!(": did you mean .{}?", it.trim_start_matches('.')));
+                format!("No item has .{key}{}", likely.as_deref().unwrap_or("."))
+            })
+            .collect();
+        for Comparison { key, literal, .. } in clause.comparisons() {
+            let field = expr::field_for_key(layout, key).map(|field| &*field.name);
+            let Some(field) = field.or(["labels", "state"].into_iter().find(|it| it == key)) else {
+                continue;
+            };
+            // jq compares exactly. A value that merely is not in use yet is no mistake.
+            let vocabulary = self.vocabulary(field);
+            let near = closest(literal, vocabulary.iter().map(String::as_str)).is_some();
+            let select = layout.field(field).is_some_and(|field| !field.options.is_empty());
+            if near || select {
+                hints.extend(unknown(field, literal, &vocabulary, |a, b| a == b));
+            }
+        }
+        hints
+    }
+
+    /// Every value that a field has or could have.
+    fn vocabulary(&self, field: &str) -> BTreeSet<String> {
+        let policy = self.table.policy;
+        let options = self.table.layout.field(field).into_iter().flat_map(|it| &it.options);
+        let declared = policy.fields.iter().filter(|it| same(&it.name, field));
+        let states = policy.states.iter().filter(|_| field == "state").map(|state| &state.name);
+        let named =
+            options.map(|it| &it.name).chain(declared.flat_map(|it| &it.options)).chain(states);
+        let mut known: BTreeSet<String> = named.cloned().collect();
+        if known.is_empty() {
+            let used = self.judged.iter().flat_map(|it| values(&it.case, field));
+            known = used.map(String::from).collect();
+        }
+        known
+    }
+}
+
+fn unknown(
+    field: &str,
+    value: &str,
+    known: &BTreeSet<String>,
+    equal: fn(&str, &str) -> bool,
+) -> Option<String> {
+    if known.iter().any(|known| equal(known, value)) {
+        return None;
+    }
+    let known = || known.iter().map(String::as_str);
+    let helpful = closest(value, known()).is_some() || (1..=MOST_LISTED).contains(&known().count());
+    let help = if helpful { format!(": {}", suggest(value, known())) } else { ".".to_owned() };
+    Some(format!("No {field} is \"{value}\"{help}"))
+}

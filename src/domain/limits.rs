@@ -1,0 +1,69 @@
+//! Limits on work in progress, judged after the claim is made.
+//!
+//! One ref cannot guard a count, so a claimant swaps first and then looks at every other claim.
+//! It keeps its own only if it sees no more than the limit. The last to keep has then seen all
+//! the others who kept, so the limit holds.
+
+use jiff::Timestamp;
+
+use super::case::Case;
+use super::lease::Lease;
+use super::snapshot::{Item, Snapshot};
+use super::table::Table;
+use super::text::same;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Room {
+    Enough,
+    /// Too many, but the later ones will see that too and give way.
+    Soon,
+    None,
+}
+
+/// Whether there is room for `mine`, a lease on `item`.
+pub fn room(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -> Room {
+    let policy = table.policy;
+    // A young lease is newer than the card that was read, so the card cannot speak against it.
+    let is_fresh_claim = |lease: &&Lease| {
+        let to = lease.to.as_deref().and_then(|name| policy.state_named(name));
+        same(&lease.project, &mine.project)
+            && table.now < lease.settles_at().min(lease.expires_at)
+            && !lease.borrowed
+            && to.is_some_and(|to| policy[to].is_held())
+    };
+    let place = |lease: Option<&Lease>| {
+        lease.map_or((Timestamp::MIN, String::new()), |lease| (lease.since, lease.id.clone()))
+    };
+    let own_lane = policy.roles.lane.as_ref().and_then(|lane| lane.of(item));
+    let lane_limit = own_lane.as_deref().and_then(|lane| policy.lease.lane_limit(lane));
+    let (mut by_agent, mut in_lane) = (Vec::new(), Vec::new());
+    for other in snapshot.items.iter().filter(|other| other.id != item.id && other.is_open()) {
+        let case = Case::new(table, other);
+        let lease = case.claim.lease();
+        let fresh =
+            lease.filter(is_fresh_claim).filter(|_| case.claim.busy_until(table.now).is_some());
+        let Some(holder) = case.holder().or(fresh.map(|lease| lease.agent.as_str())) else {
+            continue;
+        };
+        if lease.is_some() && same(holder, &mine.agent) {
+            by_agent.push(place(lease));
+        }
+        if case.lane() == own_lane {
+            in_lane.push(place(lease));
+        }
+    }
+    let unlisted = snapshot.strays.iter().filter_map(|stray| Lease::parse(&stray.record.message));
+    let unlisted =
+        unlisted.filter(|lease| is_fresh_claim(&lease) && same(&lease.agent, &mine.agent));
+    by_agent.extend(unlisted.map(|lease| place(Some(&lease))));
+
+    let judge = |others: Vec<_>, limit: usize| {
+        let ahead = others.iter().filter(|other| **other < place(Some(mine))).count();
+        match (others.len() < limit, ahead < limit) {
+            (true, _) => Room::Enough,
+            (false, true) => Room::Soon,
+            (false, false) => Room::None,
+        }
+    };
+    judge(by_agent, policy.lease.per_agent).max(judge(in_lane, lane_limit.unwrap_or(usize::MAX)))
+}

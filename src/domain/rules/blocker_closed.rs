@@ -1,0 +1,47 @@
+//! What an item waits on is looked up, not remembered.
+
+use super::{Fault, Rule, is_loose};
+use crate::domain::case::Case;
+use crate::domain::error::Result;
+use crate::domain::policy::{Safety, State};
+use crate::domain::snapshot::{Link, PullState};
+
+pub const RULE: Rule = Rule {
+    name: "blocker-closed",
+    finds: "Everything that a blocked item waits on is closed or merged.",
+    fixes: "Unblocks it: safe if the block names that very thing or has no other reason; unsafe if the reason may be something else.",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Result<Option<Fault>> {
+    let Some(issue) = case.item.issue.as_ref().filter(|_| case.is(State::is_blocked)) else {
+        return Ok(None);
+    };
+    let (table, wait) = (case.table, case.item.wait.as_deref());
+    let named = wait.map_or(&[][..], |wait| &wait.on);
+    // A dependency that closed before the card was blocked is not what it waits on.
+    let blocked_at = table.moved_at(&case.item);
+    let recent = issue.blockers.iter().filter(|link| link.closed_at >= blocked_at);
+    let links: Vec<&Link> =
+        if named.is_empty() { recent.collect() } else { named.iter().collect() };
+    let waiting = issue.open_blockers > 0 || links.iter().any(|link| link.state == PullState::Open);
+    if links.is_empty() || waiting || !case.is_open_issue() {
+        return Ok(None);
+    }
+    let fate = |link: &&Link| match link.state {
+        PullState::Merged => format!("{} is merged", link.name()),
+        _ => format!("{} is closed", link.name()),
+    };
+    let message =
+        format!("blocked, but {}", links.iter().map(fate).collect::<Vec<_>>().join(" and "));
+    let reason = table.policy.roles.reason.as_ref().and_then(|field| case.item.text(field));
+    let certain = match wait.and_then(|wait| wait.block.as_ref()) {
+        Some(block) => block.on.is_some(),
+        None => reason.is_none(),
+    };
+    let safety = if certain { Safety::Safe } else { Safety::Unsafe };
+    Ok(Some(match table.unblocked(&case.item).filter(|_| is_loose(case)) {
+        Some(to) => Fault::moving(case, &message, safety, to),
+        None => Fault::advice(message),
+    }))
+}

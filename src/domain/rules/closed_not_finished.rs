@@ -1,0 +1,34 @@
+//! A phantom: finished work that still looks like work.
+
+use super::{Fault, Rule};
+use crate::domain::case::Case;
+use crate::domain::error::Result;
+use crate::domain::policy::{Safety, State};
+
+pub const RULE: Rule = Rule {
+    name: "closed-not-finished",
+    finds: "The issue or pull request is closed, but its card is not in a finished state.",
+    fixes: "Safe: moves it to the first finished state, or to the cancelled one if it was closed as not planned or as a duplicate.",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Result<Option<Fault>> {
+    let Some(issue) = case.item.issue.as_ref().filter(|_| case.item.is_closed()) else {
+        return Ok(None);
+    };
+    if case.is(State::is_finished) {
+        return Ok(None);
+    }
+    let how = match issue.merged() {
+        _ if issue.is_cancelled() => "closed without being done".to_owned(),
+        Some(pr) => format!("closed by {}", pr.name()),
+        None => "closed".to_owned(),
+    };
+    let status = case.table.policy.roles.status.as_ref().and_then(|field| case.item.text(field));
+    let message = match status {
+        Some(status) => format!("{how}, but still shows {status}"),
+        None => format!("{how}, but not in a finished state"),
+    };
+    let to = case.table.finish(&case.item);
+    Ok(to.map(|to| Fault::moving(case, &message, Safety::Safe, to)))
+}

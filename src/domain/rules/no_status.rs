@@ -1,0 +1,27 @@
+//! A card with no status is in no column, so no view shows it.
+
+use super::{Fault, Rule, is_loose};
+use crate::domain::case::Case;
+use crate::domain::error::Result;
+use crate::domain::policy::Safety;
+use crate::domain::snapshot::ItemKind;
+
+pub const RULE: Rule = Rule {
+    name: "no-status",
+    finds: "An issue has no status.",
+    fixes: "Unsafe, since it may not have been triaged: moves it to its stage's free state.",
+    check,
+};
+
+fn check(case: &Case<'_>) -> Result<Option<Fault>> {
+    let Some(status) = &case.table.policy.roles.status else { return Ok(None) };
+    let unset = case.id.is_none() && case.item.text(status).is_none();
+    if !unset || case.item.kind != ItemKind::Issue || case.item.is_closed() {
+        return Ok(None);
+    }
+    let message = format!("has no {status}");
+    Ok(Some(match case.table.home(&case.item).filter(|_| is_loose(case)) {
+        Some(home) => Fault::moving(case, &message, Safety::Unsafe, home.state),
+        None => Fault::advice(message),
+    }))
+}
