@@ -7,6 +7,9 @@ mod doctor;
 mod domain;
 mod github;
 mod journal;
+mod places;
 mod report;
 mod sandbox;
 mod saved;
+
+pub use cli::main as run_command_line;

@@ -1,3 +1,5 @@
 //! The `board` command.
 
-fn main() {}
+fn main() -> anyhow::Result<std::process::ExitCode> {
+    trueboard::run_command_line()
+}

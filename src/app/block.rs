@@ -1,5 +1,7 @@
 //! `board block` and `board unblock`. A block frees the agent and keeps the stage.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::read::look_up_waits;
 use super::session::Session;
 use super::shift::{Moved, Opened, Shift, restarting};
@@ -7,19 +9,46 @@ use crate::domain::block::Block;
 use crate::domain::case::Case;
 use crate::domain::change::Change;
 use crate::domain::error::{Error, Result};
-use crate::domain::lease::Lease;
+use crate::domain::lease::{Lease, after, whole_seconds};
 use crate::domain::moves::{self, Caller};
 use crate::domain::policy::{State, StateId};
 use crate::domain::snapshot::{ItemName, PullState};
+use crate::domain::text;
 
-/// `block` comes with what, who and next; `on` is checked and filled in here.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// What, who, next and the evidence. The rest is filled in here.
+    pub block: Block,
+    pub on: Option<ItemName>,
+    pub retry: Option<Retry>,
+}
+
+/// When to try again. A delay counts from GitHub's clock.
+#[derive(Debug, Clone, Copy)]
+pub enum Retry {
+    At(Timestamp),
+    In(SignedDuration),
+}
+
+impl std::str::FromStr for Retry {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let delay = || text::duration(text).map(Self::In);
+        text.parse().ok().map(Self::At).or_else(delay).ok_or_else(|| {
+            let hint = "write a delay such as 30m, or a time such as 2027-01-04T09:00:00Z";
+            Error::invalid("usage", format!("\"{text}\" is not a time to retry at"), hint)
+        })
+    }
+}
+
 pub async fn block(
     session: &Session,
     name: &ItemName,
     caller: &Caller,
-    block: &Block,
-    on: Option<&ItemName>,
+    request: &Request,
 ) -> Result<Moved> {
+    let Request { block, on, retry } = request;
     block.validate()?;
     let to = blocked_state(session)?;
     restarting(|| async {
@@ -35,7 +64,11 @@ pub async fn block(
             _ => table.released(id),
         });
         let block = Block {
-            on: awaited(session, &opened, on).await?,
+            on: awaited(session, &opened, on.as_ref()).await?,
+            retry_at: retry.map(|retry| match retry {
+                Retry::At(time) => time,
+                Retry::In(delay) => after(whole_seconds(table.now), delay),
+            }),
             agent: lease.agent.clone(),
             returns_to: returns_to.map(|id| session.policy[id].name.clone()),
             ..block.clone()

@@ -14,6 +14,7 @@ use crate::domain::error::Result;
 use crate::domain::handoff::Handoff;
 use crate::domain::lease::Lease;
 use crate::domain::limits::{Room, room};
+use crate::domain::pickup::Bid;
 use crate::domain::snapshot::{CLAIMS, Item, Repo, Snapshot};
 use crate::domain::table::Table;
 
@@ -23,18 +24,6 @@ const REUSE_WITHIN: SignedDuration = SignedDuration::from_secs(30);
 /// How often, and how long, a claimant that came first waits for later ones to give way.
 const LOOKS: usize = 5;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(800);
-
-/// A claim that the domain has decided on.
-#[derive(Debug, Clone)]
-pub struct Bid {
-    /// As it was read, with the ref that it then had.
-    pub item: Item,
-    /// With its move recorded.
-    pub lease: Lease,
-    /// Whether it counts as new work against the limits.
-    pub limited: bool,
-    pub reading: Reading,
-}
 
 #[derive(Debug, Clone)]
 pub struct Won {
@@ -55,14 +44,19 @@ impl Session {
         snapshot: &mut Snapshot,
         commits: &mut Commits,
         bid: Bid,
+        reading: Reading,
         qualifies: impl Fn(&Table<'_>, &Item) -> Result<bool>,
     ) -> Result<Option<Won>> {
+        if self.dry_run {
+            let handoff = self.latest(&bid.item).await?.map(|found| found.marker);
+            return Ok(Some(Won { item: bid.item, lease: bid.lease, handoff }));
+        }
         let staged = self.staged(commits, &bid).await?;
         let Some(grip) = self.take(&bid.item, &staged).await? else {
             self.refresh_claims(snapshot).await?;
             return Ok(None);
         };
-        match self.verify(snapshot, &bid, &grip, qualifies).await {
+        match self.verify(snapshot, &bid, reading, &grip, qualifies).await {
             Ok(Some(won)) => {
                 self.finish(&grip, &snapshot.layout, &won.item, None).await?;
                 Ok(Some(won))
@@ -108,12 +102,13 @@ impl Session {
         &self,
         snapshot: &mut Snapshot,
         bid: &Bid,
+        reading: Reading,
         grip: &Grip,
         qualifies: impl Fn(&Table<'_>, &Item) -> Result<bool>,
     ) -> Result<Option<Won>> {
         let others =
             async { if bid.limited { self.refresh_claims(snapshot).await } else { Ok(()) } };
-        let item = self.tracker.reread(std::slice::from_ref(&bid.item.id), bid.reading);
+        let item = self.tracker.reread(std::slice::from_ref(&bid.item.id), reading);
         let (mut fresh, handoff, ()) = try_join3(item, self.latest(&bid.item), others).await?;
         let Some(mut item) = fresh.pop().flatten().filter(|item| !item.archived) else {
             snapshot.items.retain(|item| item.id != bid.item.id);

@@ -31,7 +31,7 @@ impl Session {
         let mut doubt = None;
         for tried in 0..=TRIES {
             let latest = self.latest::<M>(item).await?;
-            if latest.is_some_and(|found| found.marker == *note && Some(found.at) >= since) {
+            if latest.is_some_and(|found| note.repeats(&found.marker) && Some(found.at) >= since) {
                 return Ok(());
             }
             if tried == TRIES {

@@ -1,10 +1,11 @@
 //! What every use case that writes is given.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::ports::{Journal, Reading, Tracker};
 use crate::domain::error::Result;
+use crate::domain::funnel::Query;
 use crate::domain::policy::Policy;
 use crate::domain::snapshot::{Layout, Snapshot};
 use crate::domain::table::Table;
@@ -36,6 +37,11 @@ impl Session {
         Reading { body: self.policy.reads_body(), ..Reading::default() }
     }
 
+    /// What the policy and a query's filters need of a read.
+    pub fn reading_for(&self, query: &Query) -> Result<Reading> {
+        Ok(Reading { body: query.reads_body()? || self.policy.reads_body(), ..self.reading() })
+    }
+
     /// The whole board, which the policy is known to fit.
     pub async fn board(&self, reading: Reading) -> Result<Snapshot> {
         let snapshot = self.tracker.board(reading).await?;
@@ -48,19 +54,23 @@ impl Session {
         Table::new(&self.policy, layout, self.tracker.now())
     }
 
-    /// A random number below `bound`, which is at least 1.
-    pub fn roll(&self, bound: u64) -> u64 {
-        self.dice.lock().unwrap_or_else(PoisonError::into_inner).u64(..bound)
+    fn dice(&self) -> MutexGuard<'_, fastrand::Rng> {
+        self.dice.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A random position among so many.
+    pub fn roll(&self, among: usize) -> usize {
+        self.dice().usize(..among.max(1))
     }
 
     /// Eight random hexadecimal digits.
     pub fn new_id(&self) -> String {
-        format!("{:08x}", self.roll(1 << 32))
+        format!("{:08x}", self.dice().u32(..))
     }
 
     /// Waits between half of `about` and all of it, so that rivals fall out of step.
     pub async fn pause(&self, about: Duration) {
-        let share = u32::try_from(self.roll(500)).unwrap_or(0);
-        tokio::time::sleep(about / 2 + about * share / 1000).await;
+        let share = self.dice().u32(500..1000);
+        tokio::time::sleep(about * share / 1000).await;
     }
 }

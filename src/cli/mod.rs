@@ -1,1 +1,119 @@
-//! The command line: parse, call one use case, render.
+//! The command line: parse, call one use case, render. A file per command or family of commands.
+
+mod audit;
+mod context;
+mod explain;
+mod heal;
+mod item;
+mod output;
+mod pickup;
+mod snapshot;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::context::{Context, Globals};
+use self::output::Output;
+use crate::domain::error::{Error, Result};
+
+/// Keeps a GitHub Project true for the agents that work from it.
+#[derive(Debug, Parser)]
+#[command(name = "board", version, max_term_width = 100, after_help = "Start with `board demo`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Show what each stage of the pickup removes, and why there is or is not work
+    Explain(explain::Explain),
+    /// Show every stage's verdict on one item, and its legal moves
+    Why(explain::Why),
+    /// Find where the board disagrees with its issues or its policy; writes nothing
+    Audit(audit::Audit),
+    /// Apply the safe fixes that audit finds
+    Heal(heal::Heal),
+    /// Put back what a heal wrote, except where someone has changed it since
+    Undo(heal::Undo),
+    /// List the runs in the journal
+    Log(heal::Log),
+    /// Resume the agent's item, or claim the best one for it
+    Pickup(pickup::Pickup),
+    /// Make a declared transition
+    Move(item::Move),
+    /// Keep a held item for another lease's length
+    Renew(item::Renew),
+    /// Give a held item back to the queue
+    Release(item::Release),
+    /// Finish an item whose issue GitHub shows to be closed
+    Done(item::Done),
+    /// Block an item, saying what stops it, who can lift that and what to do next
+    Block(item::Block),
+    /// Return a blocked item to the queue at its stage
+    Unblock(item::Unblock),
+    /// Leave notes on the issue for the next run
+    Handoff(item::Handoff),
+    /// Save the board with its truth, for --from and the sandbox
+    Snapshot(snapshot::Snapshot),
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<Output> {
+        match self {
+            Self::Explain(command) => command.run(context).await,
+            Self::Why(command) => command.run(context).await,
+            Self::Audit(command) => command.run(context).await,
+            Self::Heal(command) => command.run(context).await,
+            Self::Undo(command) => command.run(context).await,
+            Self::Log(command) => command.run(context),
+            Self::Pickup(command) => command.run(context).await,
+            Self::Move(command) => command.run(context).await,
+            Self::Renew(command) => command.run(context).await,
+            Self::Release(command) => command.run(context).await,
+            Self::Done(command) => command.run(context).await,
+            Self::Block(command) => command.run(context).await,
+            Self::Unblock(command) => command.run(context).await,
+            Self::Handoff(command) => command.run(context).await,
+            Self::Snapshot(command) => command.run(context).await,
+        }
+    }
+}
+
+/// Runs the `board` command with this process's arguments.
+///
+/// # Errors
+///
+/// Only if the runtime cannot start or the answer cannot be written. Every other failure is
+/// reported on the way, and is in the exit code.
+pub fn main() -> anyhow::Result<ExitCode> {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let Cli { command, globals } = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        Err(mistake) => {
+            let json = arguments.iter().take_while(|it| *it != "--").any(|it| it == "--json");
+            if !json || !mistake.use_stderr() {
+                mistake.exit();
+            }
+            return Output::of_error(&usage(&mistake), true).print();
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let context = Context::new(globals);
+    let result = runtime.block_on(command.run(&context));
+    // A read of standard input must not keep the process alive.
+    runtime.shutdown_background();
+    context.close();
+    result.unwrap_or_else(|error| Output::of_error(&error, context.globals.json)).print()
+}
+
+fn usage(mistake: &clap::Error) -> Error {
+    let text = mistake.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    Error::invalid("usage", message, "`board help COMMAND` lists its arguments")
+}

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
+use super::lease::SETTLES_IN;
 use super::marker::Marker;
 use super::snapshot::{ItemName, Link};
 use super::text::{clip, markdown, plain};
@@ -143,6 +144,15 @@ impl Block {
 
 impl Marker for Block {
     const KIND: &'static str = "block";
+
+    /// A command that is run again after a crash works out a slightly later retry time.
+    fn repeats(&self, earlier: &Self) -> bool {
+        let close = match (self.retry_at, earlier.retry_at) {
+            (Some(own), Some(other)) => own.duration_since(other).abs() <= SETTLES_IN * 2,
+            (own, other) => own == other,
+        };
+        close && *earlier == Self { retry_at: earlier.retry_at, ..self.clone() }
+    }
 
     fn prose(&self) -> String {
         let evidence = self.evidence.clone().unwrap_or_default();

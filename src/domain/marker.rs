@@ -21,6 +21,11 @@ pub trait Marker: Serialize + DeserializeOwned + PartialEq {
 
     /// The comment as people read it, in Markdown, with users' text escaped.
     fn prose(&self) -> String;
+
+    /// Whether posting this after `earlier` would only say the same again.
+    fn repeats(&self, earlier: &Self) -> bool {
+        self == earlier
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -17,6 +17,7 @@ pub mod lease;
 pub mod limits;
 pub mod marker;
 pub mod moves;
+pub mod pickup;
 pub mod policy;
 pub mod resume;
 pub mod rules;

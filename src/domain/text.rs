@@ -50,6 +50,13 @@ pub fn age(span: SignedDuration) -> String {
     }
 }
 
+/// `90s`, `5m`, `1h 30m` or `2d`, a day being 24 hours.
+pub fn duration(text: &str) -> Option<SignedDuration> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    (!duration.is_negative()).then_some(duration)
+}
+
 /// One line that cannot move a terminal's cursor or reorder what follows it.
 pub fn plain(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -32,7 +32,7 @@ pub fn why(policy: &Policy, snapshot: &Snapshot, name: &ItemName, query: &Query)
     Ok(Why {
         item: item.summary(),
         pickable: verdicts.iter().all(|verdict| verdict.passed),
-        rank: funnel.candidates().position(|it| it.item.id == item.id).map(|at| at + 1),
+        rank: funnel.candidates().position(|it| it.id == item.id).map(|at| at + 1),
         state: case.state_name().map(str::to_owned),
         verdicts,
         findings: healed.repair().into_iter().chain(healed.left()?).collect(),

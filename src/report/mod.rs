@@ -1,1 +1,19 @@
-//! Results as text and Markdown.
+//! Results as text and Markdown. Everything that came from a board passes through an escaper here.
+
+pub mod audit;
+pub mod explain;
+pub mod item;
+pub mod markdown;
+pub mod run;
+pub mod style;
+
+/// How and where the text will be shown.
+#[derive(Debug, Clone, Default)]
+pub struct View {
+    /// A person is watching a terminal, so draw bars.
+    pub terminal: bool,
+    /// What the board is called: `acme/1`, or a file's name.
+    pub board: String,
+    /// The start of a command that reaches the same board: `board --sandbox`.
+    pub program: String,
+}

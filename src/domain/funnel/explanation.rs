@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::stage::Test;
 use super::{Funnel, Stages};
 use crate::domain::caveats::Caveats;
-use crate::domain::snapshot::Summary;
+use crate::domain::snapshot::{Item, Summary};
 
 const MOST_RELAXATIONS: usize = 5;
 
@@ -48,6 +48,9 @@ pub struct StageCount {
     pub output: usize,
     /// Items that no other stage would remove.
     pub removed_alone: usize,
+    /// Neither the asker nor the policy named it.
+    #[serde(skip)]
+    pub(crate) built_in: bool,
 }
 
 /// A way to get more work.
@@ -70,7 +73,9 @@ impl Funnel<'_> {
             let removed: usize = first.map(|(_, items)| items).sum();
             let removed_alone = tally.get(&(1 << position)).copied().unwrap_or(0);
             let (name, output) = (stage.name.clone(), input - removed);
-            stages.push(StageCount { name, input, removed, output, removed_alone });
+            let built_in =
+                !matches!(stage.test, Test::Lane { .. } | Test::Where { .. } | Test::Clause { .. });
+            stages.push(StageCount { name, input, removed, output, removed_alone, built_in });
             input = output;
         }
         let relaxation = |(set, gains)| Relaxation { drop: self.names(set), gains };
@@ -85,7 +90,7 @@ impl Funnel<'_> {
             stages,
             relaxations: self.relaxations().into_iter().map(relaxation).collect(),
             hints,
-            candidates: self.candidates().map(|it| it.item.summary()).collect(),
+            candidates: self.candidates().map(Item::summary).collect(),
         }
     }
 

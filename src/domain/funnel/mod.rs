@@ -57,15 +57,6 @@ struct Judged<'a> {
     stopped_by: Stages,
 }
 
-/// An item that passes every stage.
-#[derive(Debug, Clone, Copy)]
-pub struct Candidate<'a> {
-    /// As it was read.
-    pub item: &'a Item,
-    /// As it was judged.
-    pub case: &'a Case<'a>,
-}
-
 impl<'a> Funnel<'a> {
     pub fn run(table: &'a Table<'a>, snapshot: &'a Snapshot, query: &Query) -> Result<Self> {
         let stages = query.stages(table)?;
@@ -81,18 +72,14 @@ impl<'a> Funnel<'a> {
         Ok(Self { table, snapshot, as_is: query.as_is, stages, load, judged, ranked })
     }
 
-    /// Best first.
-    pub fn candidates(&self) -> impl ExactSizeIterator<Item = Candidate<'_>> {
-        let candidate = |at: &usize| Candidate {
-            item: &self.snapshot.items[*at],
-            case: &self.judged[*at].case,
-        };
-        self.ranked.iter().map(candidate)
+    /// The items that pass every stage, as they were read, best first.
+    pub fn candidates(&self) -> impl ExactSizeIterator<Item = &'a Item> {
+        self.ranked.iter().map(|at| &self.snapshot.items[*at])
     }
 
     /// How many of the first candidates tie on the first ranking key.
     pub fn equally_urgent(&self) -> usize {
-        let mut ranks = self.candidates().map(|it| rank::Rank::of(self.table, it.item));
+        let mut ranks = self.candidates().map(|item| rank::Rank::of(self.table, item));
         let Some(best) = ranks.next() else { return 0 };
         1 + ranks.take_while(|rank| rank.ties(&best)).count()
     }

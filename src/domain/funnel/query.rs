@@ -27,8 +27,12 @@ pub struct Query {
 pub const BUILT_IN: [&str; 5] = ["labels", "assignees", "repository", "milestone", "state"];
 
 impl Query {
-    /// Compiles the filters, so that a mistake shows before the board is read.
-    pub(crate) fn clauses(&self) -> Result<Vec<Vec<Expr>>> {
+    /// Also compiles the filters, so that a mistake shows before the board is read.
+    pub(crate) fn reads_body(&self) -> Result<bool> {
+        Ok(self.clauses()?.iter().flatten().any(Expr::reads_body))
+    }
+
+    fn clauses(&self) -> Result<Vec<Vec<Expr>>> {
         let compile = |filter: &String| {
             Expr::clauses(filter).map_err(|error| {
                 let column = filter.get(..error.span.start).map_or(0, |it| it.chars().count()) + 1;

@@ -58,6 +58,9 @@ pub const RULES: &[Rule] = &[
     unreadable_lease::RULE,
 ];
 
+/// The rule for a closed issue that still looks like work.
+pub const PHANTOM: &str = closed_not_finished::RULE.name;
+
 /// The names that `[heal] rules` may use.
 pub fn names() -> impl Iterator<Item = &'static str> {
     RULES.iter().map(|rule| rule.name)

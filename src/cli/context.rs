@@ -1,0 +1,275 @@
+//! The flags that every command takes, and what they lead to: a policy, a board, a session.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::output::Output;
+use crate::app::ports::{Reading, Tracker};
+use crate::app::read::look_up_waits;
+use crate::app::session::Session;
+use crate::domain::error::{Error, Result};
+use crate::domain::funnel::Query;
+use crate::domain::moves::Caller;
+use crate::domain::policy::Policy;
+use crate::domain::snapshot::{ProjectName, Snapshot};
+use crate::domain::text::{plain, shell};
+use crate::github::{Client, Credentials, Endpoint, Options};
+use crate::journal::JournalFile;
+use crate::report::View;
+use crate::report::style::{DIM, paint};
+use crate::{config, places, saved};
+
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// The board, as OWNER/N or its URL [default: the policy's `project`]
+    #[arg(
+        long,
+        global = true,
+        env = "BOARD_PROJECT",
+        value_name = "OWNER/N",
+        hide_env_values = true
+    )]
+    pub project: Option<String>,
+    /// The policy [default: the nearest transitions.toml upward]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Read a saved board (- for standard input): no network, no writes
+    #[arg(long, global = true, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    /// Use the embedded GitHub; its state lasts between commands
+    #[arg(long, global = true)]
+    pub sandbox: bool,
+    /// Answer with one JSON document, errors too
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Decide as usual, and write nothing
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+    /// Who is acting
+    #[arg(long, global = true, env = "BOARD_AGENT", value_name = "NAME", hide_env_values = true)]
+    pub agent: Option<String>,
+    /// The lease id from pickup, to act on a held item
+    #[arg(long, global = true, env = "BOARD_LEASE", value_name = "ID", hide_env_values = true)]
+    pub lease: Option<String>,
+}
+
+pub struct Context {
+    pub globals: Globals,
+    client: OnceLock<(Arc<Client>, String)>,
+    progress: ProgressBar,
+}
+
+/// A board as a reading command gets it.
+pub struct Read {
+    pub policy: Policy,
+    pub snapshot: Snapshot,
+}
+
+/// An exported variable that is empty says nothing.
+fn given(value: Option<&String>) -> Option<&str> {
+    value.map(|value| value.trim()).filter(|value| !value.is_empty())
+}
+
+impl Context {
+    pub fn new(globals: Globals) -> Self {
+        let progress = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
+        let style = ProgressStyle::with_template("Reading {pos} of {len} items {wide_bar}");
+        progress.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        Self { globals, client: OnceLock::new(), progress }
+    }
+
+    /// The command is over.
+    pub fn close(&self) {
+        self.progress.finish_and_clear();
+    }
+
+    /// Tells the user something on the side.
+    pub fn note(&self, note: &str) {
+        self.progress.suspend(|| anstream::eprintln!("{}", paint(DIM, note)));
+    }
+
+    /// `value` as JSON, or else as `text` renders it.
+    pub fn answer(&self, value: &impl Serialize, text: impl FnOnce(&View) -> String) -> Output {
+        if self.globals.json { Output::json(value) } else { Output::text(text(&self.view())) }
+    }
+
+    pub fn view(&self) -> View {
+        let Globals { project, policy, from, sandbox, .. } = &self.globals;
+        let mut program = "board".to_owned();
+        program.extend(sandbox.then_some(" --sandbox"));
+        let flagged = given(project.as_ref())
+            .filter(|it| places::variable("BOARD_PROJECT").as_deref() != Some(it));
+        program.extend(flagged.map(|project| format!(" --project {}", shell(project))));
+        program.extend(
+            policy.iter().map(|path| format!(" --policy {}", shell(&path.to_string_lossy()))),
+        );
+        let board = match (self.client.get(), from) {
+            (Some((_, project)), _) => project.clone(),
+            (None, Some(file)) if file.as_os_str() == "-" => "standard input".to_owned(),
+            (None, file) => {
+                file.as_ref().map(|file| plain(&file.to_string_lossy())).unwrap_or_default()
+            }
+        };
+        View { terminal: std::io::stdout().is_terminal(), board, program }
+    }
+
+    pub fn caller(&self) -> Result<Caller> {
+        Ok(Caller {
+            agent: given(self.globals.agent.as_ref()).map(str::parse).transpose()?,
+            lease: given(self.globals.lease.as_ref()).map(str::to_owned),
+        })
+    }
+
+    /// The policy file, if there is one.
+    pub fn policy(&self) -> Result<Option<Policy>> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let nearest = || {
+            config::find(&here)
+                .map(|path| path.strip_prefix(&here).map_or(path.clone(), PathBuf::from))
+        };
+        self.globals.policy.clone().or_else(nearest).map(|path| config::load(&path)).transpose()
+    }
+
+    /// The policy, for a command that may not guess one.
+    pub fn required_policy(&self) -> Result<Policy> {
+        self.policy()?.ok_or_else(|| {
+            let message = format!(
+                "there is no {} here or above, and this command needs one",
+                config::FILE_NAME
+            );
+            let program = self.view().program;
+            Error::invalid(
+                "no_policy",
+                message,
+                format!("write one with `{program} init`, or pass --policy FILE"),
+            )
+        })
+    }
+
+    /// The client for the project that the flags or `policy` name.
+    pub fn client(&self, policy: Option<&Policy>) -> Result<Arc<Client>> {
+        if let Some((client, _)) = self.client.get() {
+            return Ok(Arc::clone(client));
+        }
+        if self.globals.from.is_some() {
+            let hint = "drop --from; or rehearse on a copy, with `board sandbox reset --from FILE` and --sandbox";
+            return Err(Error::invalid(
+                "usage",
+                "a saved board can only be read, and this command needs a live one",
+                hint,
+            ));
+        }
+        let asked =
+            given(self.globals.project.as_ref()).map(str::parse::<ProjectName>).transpose()?;
+        let (client, project) = if self.globals.sandbox {
+            self.sandbox_client(asked)?
+        } else {
+            let project = asked.or_else(|| policy?.project.clone()).ok_or_else(|| {
+                let hint = "pass --project OWNER/N, --from FILE or --sandbox; or set `project` in the policy";
+                Error::invalid("no_project", "no board is named", hint)
+            })?;
+            let endpoint = Endpoint::from_env(&places::variable, project.host.as_deref())?;
+            let credentials = Credentials::from_env(&places::variable, &endpoint)?;
+            (Client::connect(endpoint, credentials, project.clone(), self.options())?, project)
+        };
+        Ok(Arc::clone(&self.client.get_or_init(|| (Arc::new(client), project.to_string())).0))
+    }
+
+    // TODO(sandbox author): `Client::over` the durable sandbox in `places::state()`, with `asked`
+    // or else its own project; `sandbox reset` also deletes `places::SANDBOX_JOURNAL` there.
+    fn sandbox_client(&self, asked: Option<ProjectName>) -> Result<(Client, ProjectName)> {
+        Err(Error::invalid("usage", format!("{asked:?}"), "the sandbox is not wired yet"))
+    }
+
+    fn options(&self) -> Options {
+        let (bar, paused) = (self.progress.clone(), self.progress.clone());
+        let progress = move |read: usize, total: usize| {
+            if read < total {
+                bar.set_length(total as u64);
+                bar.set_position(read as u64);
+            } else {
+                bar.finish_and_clear();
+            }
+        };
+        let waiting = move |limit: &Error| {
+            paused.suspend(|| anstream::eprintln!("{}", paint(DIM, format!("Waiting: {limit}"))));
+        };
+        Options {
+            progress: Some(Arc::new(progress)),
+            waiting: Some(Arc::new(waiting)),
+            ..Options::default()
+        }
+    }
+
+    /// `file`, or else this machine's journal. The sandbox has one of its own.
+    pub fn journal(&self, file: Option<PathBuf>) -> Result<JournalFile> {
+        let name = if self.globals.sandbox { places::SANDBOX_JOURNAL } else { places::JOURNAL };
+        Ok(JournalFile(file.map_or_else(|| places::state().map(|dir| dir.join(name)), Ok)?))
+    }
+
+    /// For a command that writes.
+    pub fn session(&self) -> Result<Session> {
+        self.session_with(None)
+    }
+
+    pub fn session_with(&self, journal: Option<PathBuf>) -> Result<Session> {
+        let policy = self.required_policy()?;
+        let (client, journal) = (self.client(Some(&policy))?, self.journal(journal)?);
+        let mut session =
+            Session::new(client, Arc::new(policy), Arc::new(journal), fastrand::u64(..));
+        session.dry_run = self.globals.dry_run;
+        Ok(session)
+    }
+
+    /// The board, saved or live, whatever a policy makes of it.
+    pub async fn snapshot(&self, policy: Option<&Policy>, reading: Reading) -> Result<Snapshot> {
+        match &self.globals.from {
+            Some(_) if self.globals.sandbox => {
+                let hint = "to rehearse on the file, run `board sandbox reset --from FILE`, then use --sandbox alone";
+                Err(Error::invalid("usage", "--from and --sandbox name two different boards", hint))
+            }
+            Some(file) => saved::open(file, Timestamp::now()),
+            None => self.client(policy)?.board(reading).await,
+        }
+    }
+
+    /// For a command that only reads: the board and its policy, which is inferred if need be.
+    pub async fn read(&self, query: &Query) -> Result<Read> {
+        let policy = self.policy()?;
+        let body = query.reads_body()? || policy.as_ref().is_some_and(Policy::reads_body);
+        let snapshot =
+            self.snapshot(policy.as_ref(), Reading { body, ..Reading::default() }).await?;
+        let policy = match policy {
+            Some(policy) => policy.check_fit(&snapshot).map(|()| policy)?,
+            None => {
+                self.note("There is no transitions.toml, so the policy is inferred; `board init` writes it down.");
+                config::infer(&snapshot)?
+            }
+        };
+        Ok(Read { policy, snapshot })
+    }
+
+    /// The saved board of a dry run, which needs no GitHub to decide on.
+    pub async fn rehearsal(&self) -> Result<Option<Read>> {
+        if self.globals.from.is_none() || !self.globals.dry_run {
+            return Ok(None);
+        }
+        self.read(&Query::default()).await.map(Some)
+    }
+
+    /// [`Self::read`], with what each blocked item waits on.
+    pub async fn read_with_waits(&self) -> Result<Read> {
+        let Read { policy, mut snapshot } = self.read(&Query::default()).await?;
+        if let Some((client, _)) = self.client.get() {
+            look_up_waits(&**client, &policy, &mut snapshot).await?;
+        }
+        Ok(Read { policy, snapshot })
+    }
+}

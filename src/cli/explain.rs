@@ -1,0 +1,92 @@
+//! `board explain` and `board why`.
+
+use clap::Args;
+
+use super::context::{Context, Read};
+use super::output::Output;
+use crate::domain::error::Result;
+use crate::domain::funnel::{Funnel, Query};
+use crate::domain::table::Table;
+use crate::domain::why::why;
+use crate::report;
+
+/// Which work to look for.
+#[derive(Debug, Clone, Default, Args)]
+pub struct Wanted {
+    /// Only this lane
+    #[arg(long, visible_alias = "lane", value_name = "LANE")]
+    platform: Option<String>,
+    /// Only items with this value in a field, or in labels, assignees, repository, milestone or state
+    #[arg(long = "where", value_name = "FIELD=VALUE")]
+    wheres: Vec<String>,
+    /// Only items of which this jq expression is true; each clause becomes a stage
+    #[arg(long = "filter", value_name = "JQ")]
+    filters: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+struct Supposing {
+    /// Leave out the stage with this name
+    #[arg(long, value_name = "STAGE")]
+    skip: Vec<String>,
+    /// Judge the stored values, not those that heal would leave
+    #[arg(long)]
+    as_is: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    #[command(flatten)]
+    wanted: Wanted,
+    #[command(flatten)]
+    supposing: Supposing,
+    /// List every stage, hint, relaxation and candidate
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Why {
+    /// 292, acme/app#292 or a URL
+    item: String,
+    #[command(flatten)]
+    wanted: Wanted,
+    #[command(flatten)]
+    supposing: Supposing,
+}
+
+impl Wanted {
+    pub fn query(self) -> Query {
+        Query {
+            lane: self.platform,
+            wheres: self.wheres,
+            filters: self.filters,
+            ..Query::default()
+        }
+    }
+}
+
+impl Supposing {
+    fn query(self, wanted: Wanted) -> Query {
+        Query { skip: self.skip, as_is: self.as_is, ..wanted.query() }
+    }
+}
+
+impl Explain {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let query = self.supposing.query(self.wanted);
+        let Read { policy, snapshot } = context.read(&query).await?;
+        let explanation = Funnel::run(&Table::of(&policy, &snapshot), &snapshot, &query)?.explain();
+        Ok(context
+            .answer(&explanation, |view| report::explain::text(&explanation, view, self.verbose)))
+    }
+}
+
+impl Why {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let (name, query) = (self.item.parse()?, self.supposing.query(self.wanted));
+        let Read { policy, snapshot } = context.read(&query).await?;
+        let why = why(&policy, &snapshot, &name, &query)?;
+        Ok(context.answer(&why, |_| report::item::why(&why)))
+    }
+}

@@ -1,0 +1,106 @@
+//! What a command answers with, and the exit codes.
+
+use std::io::{ErrorKind as IoKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+use serde::Serialize;
+
+use crate::domain::error::{Error, ErrorKind};
+use crate::domain::text::plain;
+use crate::report::style::{BAD, BOLD, NOTE, paint};
+
+/// `audit`, `check` or `doctor` found something, or an action was refused.
+pub const FOUND: u8 = 3;
+
+/// A complete, successful read showed nothing to pick.
+pub const NOTHING_TO_PICK: u8 = 5;
+
+#[derive(Debug, Clone, Default)]
+pub struct Output {
+    /// The result.
+    pub stdout: String,
+    /// Warnings, and an error in words.
+    pub stderr: String,
+    pub exit: u8,
+}
+
+pub fn exit_code(error: &Error) -> u8 {
+    match error.kind {
+        ErrorKind::Failed => 1,
+        ErrorKind::Invalid => 2,
+        ErrorKind::Refused => FOUND,
+        ErrorKind::Denied => 4,
+    }
+}
+
+impl Output {
+    pub fn text(stdout: String) -> Self {
+        Self { stdout, ..Self::default() }
+    }
+
+    /// JSON leaves the C1 controls as they are, and some terminals obey them.
+    pub fn json(value: &impl Serialize) -> Self {
+        match serde_json::to_string_pretty(value) {
+            Ok(json) => {
+                Self::text(json.replace('\u{9b}', "\\u009b").replace('\u{9d}', "\\u009d") + "\n")
+            }
+            Err(cause) => {
+                let error = Error::failed(
+                    "bad_output",
+                    cause.to_string(),
+                    "this is a bug; please report it",
+                );
+                Self::of_error(&error, true)
+            }
+        }
+    }
+
+    pub fn of_error(error: &Error, json: bool) -> Self {
+        let output =
+            if json { Self::json(&serde_json::json!({ "error": error })) } else { Self::default() };
+        output.failing(error, json)
+    }
+
+    /// A result that is shown although the command has failed.
+    pub fn failing(mut self, error: &Error, json: bool) -> Self {
+        if !json {
+            let lines = |text: &str| text.lines().map(plain).collect::<Vec<_>>().join("\n");
+            let message = lines(error.message.trim_start_matches("error: "));
+            self.stderr += &format!(
+                "{} {message}\n{} {}\n",
+                paint(BAD, "error:"),
+                paint(BOLD, "hint:"),
+                lines(&error.hint)
+            );
+        }
+        self.exit(exit_code(error))
+    }
+
+    pub fn exit(self, exit: u8) -> Self {
+        Self { exit, ..self }
+    }
+
+    /// Exits with `code` if `condition` holds.
+    pub fn exit_if(self, condition: bool, code: u8) -> Self {
+        if condition { self.exit(code) } else { self }
+    }
+
+    pub fn warning(mut self, warnings: &[String]) -> Self {
+        self.stderr.extend(
+            warnings.iter().map(|it| format!("{} {}\n", paint(NOTE, "warning:"), plain(it))),
+        );
+        self
+    }
+
+    pub fn print(&self) -> anyhow::Result<ExitCode> {
+        let mut stdout = anstream::stdout().lock();
+        match stdout.write_all(self.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+            // The reader, such as `head`, has all that it wants.
+            Err(cause) if cause.kind() == IoKind::BrokenPipe => {}
+            written => written.context("cannot write the answer")?,
+        }
+        anstream::eprint!("{}", self.stderr);
+        Ok(self.exit.into())
+    }
+}

@@ -1,0 +1,200 @@
+//! What a pickup goes for: the agent's own item, or else the best one that passes the funnel.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::case::Case;
+use super::claim::{Claim, End, record_move};
+use super::error::{Error, Result};
+use super::funnel::{self, Explanation, Funnel, Query};
+use super::handoff::Handoff;
+use super::lease::{Lease, Ticket, after, whole_seconds};
+use super::moves::{self, Agent, Move};
+use super::policy::{Gate, Policy, StateId};
+use super::resume;
+use super::snapshot::{Item, Snapshot, Summary};
+use super::table::Table;
+use super::text::{count, same};
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub agent: Agent,
+    pub query: Query,
+    /// The id of the agent's lease, which a resume then keeps.
+    pub lease: Option<String>,
+    /// Take one more item instead of resuming.
+    pub another: bool,
+    /// Set by `board run`: it will renew before then.
+    pub running_until: Option<Timestamp>,
+}
+
+/// The answer to a pickup: an item, or the reason that there is none.
+#[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Pickup {
+    /// Whether the agent has an item.
+    pub picked: bool,
+    /// Whether it had that item already.
+    pub resumed: bool,
+    /// The item.
+    pub item: Option<Summary>,
+    /// The state that it is now in.
+    pub state: Option<String>,
+    /// What the agent may do with it.
+    pub gate: Option<Gate>,
+    /// The lease; a dry run has none.
+    pub lease: Option<Ticket>,
+    /// The last run's notes.
+    pub handoff: Option<Handoff>,
+    /// The ways out of the state.
+    pub moves: Vec<Move>,
+    /// Why there is nothing to pick.
+    pub explanation: Option<Explanation>,
+    /// Whether nothing was written.
+    pub dry_run: bool,
+    /// Trouble on the side, which did not cost the pickup.
+    pub warnings: Vec<String>,
+}
+
+pub enum Choice {
+    Take(Box<Bid>, How),
+    Nothing(Box<Explanation>),
+}
+
+/// A claim that has been decided on.
+#[derive(Debug, Clone)]
+pub struct Bid {
+    /// As it was read, with the ref that it then had.
+    pub item: Item,
+    pub to: StateId,
+    /// With its move recorded.
+    pub lease: Lease,
+    /// Whether it has yet to pass the limits on work in progress.
+    pub limited: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum How {
+    Resume,
+    /// The agent's lease had expired, but nobody had taken the item.
+    Reclaim,
+    Claim,
+}
+
+impl Request {
+    pub fn new(agent: Agent, query: Query) -> Self {
+        Self { agent, query, lease: None, another: false, running_until: None }
+    }
+
+    /// A bid for `item` under a new lease, `id`.
+    pub fn bid(
+        &self,
+        table: &Table<'_>,
+        snapshot: &Snapshot,
+        item: &Item,
+        to: StateId,
+        id: &str,
+    ) -> Bid {
+        let mut lease = Lease::new(self.agent.as_str(), id, &snapshot.layout.name(), table.now);
+        record_move(table, &mut lease, item, snapshot.taken_at, to);
+        lease.running_until = self.running_until;
+        Bid { item: item.clone(), to, lease, limited: true }
+    }
+
+    /// A resume without the lease's id gets a new one, so that the run it replaces cannot act.
+    fn renewed(&self, table: &Table<'_>, mut lease: Lease, new_id: &str) -> Lease {
+        if self.lease.as_ref() == Some(&lease.id) {
+            lease.running_until = self.running_until.or(lease.running_until);
+        } else {
+            new_id.clone_into(&mut lease.id);
+            lease.running_until = self.running_until;
+        }
+        lease.expires_at = after(whole_seconds(table.now), table.policy.lease.duration);
+        lease.borrowed = false;
+        lease
+    }
+}
+
+/// `id` is for a new lease, and `spread` chooses a position among the most urgent candidates.
+pub fn choose(
+    table: &Table<'_>,
+    snapshot: &Snapshot,
+    request: &Request,
+    id: &str,
+    spread: impl FnOnce(usize) -> usize,
+) -> Result<Choice> {
+    let agent = request.agent.as_str();
+    let own = resume::own(table, snapshot, &request.agent, request.lease.as_deref());
+    if let Some(own) = own.first().filter(|_| !request.another) {
+        own.check(table, request.lease.as_deref())?;
+        let mut bid = request.bid(table, snapshot, own.item, own.state, id);
+        bid.limited = !own.unwritten.is_empty();
+        if let Some(lease) = own.lease.clone() {
+            bid.lease = request.renewed(table, lease, id);
+        }
+        return Ok(Choice::Take(Box::new(bid), How::Resume));
+    }
+    if own.len() >= table.policy.lease.per_agent {
+        return Err(Error::refused(
+            "at_limit",
+            format!("{agent} holds {}, which is the policy's limit", count(own.len(), "item")),
+            "finish, block or release one first, or raise `per_agent` under [lease]",
+        ));
+    }
+
+    let funnel = Funnel::run(table, snapshot, &request.query)?;
+    let expired = |item: &Item| {
+        matches!(Case::new(table, item).claim, Claim::Ended { why: End::Expired { .. }, .. })
+    };
+    let reclaimed = funnel.candidates().find(|item| has_lease_of(item, agent) && expired(item));
+    let chosen = reclaimed.or_else(|| funnel.candidates().nth(spread(funnel.equally_urgent())));
+    let pickup =
+        chosen.map(|item| funnel::admits(table, &request.query, item)).transpose()?.flatten();
+    let Some((item, pickup)) = chosen.zip(pickup) else {
+        return Ok(Choice::Nothing(Box::new(funnel.explain())));
+    };
+    let how = if reclaimed.is_some() { How::Reclaim } else { How::Claim };
+    Ok(Choice::Take(Box::new(request.bid(table, snapshot, item, pickup.to, id)), how))
+}
+
+/// What a pickup would answer on a saved board.
+pub fn rehearse(policy: &Policy, snapshot: &Snapshot, request: &Request) -> Result<Pickup> {
+    let table = Table::of(policy, snapshot);
+    match choose(&table, snapshot, request, "", |_| 0)? {
+        Choice::Take(bid, how) => Pickup::of(&table, bid.item, bid.to, how, None),
+        Choice::Nothing(explanation) => Ok(Pickup::nothing(*explanation, true)),
+    }
+}
+
+pub fn has_lease_of(item: &Item, agent: &str) -> bool {
+    let lease = item.claim.as_ref().and_then(|record| Lease::parse(&record.message));
+    lease.is_some_and(|lease| same(&lease.agent, agent))
+}
+
+impl Pickup {
+    /// The answer for an item taken into the held state `to`. Only a dry run has no lease.
+    pub(crate) fn of(
+        table: &Table<'_>,
+        mut item: Item,
+        to: StateId,
+        how: How,
+        lease: Option<&Lease>,
+    ) -> Result<Self> {
+        table.enter(&item, to, "").iter().for_each(|change| change.apply(&mut item));
+        Ok(Self {
+            picked: true,
+            resumed: how != How::Claim,
+            item: Some(item.summary()),
+            state: Some(table.policy[to].name.clone()),
+            gate: table.policy[to].gate().cloned(),
+            lease: lease.map(Lease::ticket),
+            moves: moves::legal(&Case::new(table, &item))?,
+            dry_run: lease.is_none(),
+            ..Self::default()
+        })
+    }
+
+    pub(crate) fn nothing(explanation: Explanation, dry_run: bool) -> Self {
+        Self { explanation: Some(explanation), dry_run, ..Self::default() }
+    }
+}

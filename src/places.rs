@@ -1,0 +1,30 @@
+//! Where local files go. None of them is needed for correctness.
+
+use std::path::PathBuf;
+
+use crate::domain::error::{Error, Result};
+
+pub const JOURNAL: &str = "journal.jsonl";
+pub const SANDBOX_JOURNAL: &str = "sandbox-journal.jsonl";
+
+/// An environment variable that is set and not empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The directory of the journal and the sandbox.
+pub fn state() -> Result<PathBuf> {
+    directory("XDG_STATE_HOME", ".local/state").ok_or_else(|| {
+        Error::invalid(
+            "no_home",
+            "there is no home directory to keep state in",
+            "set XDG_STATE_HOME or HOME",
+        )
+    })
+}
+
+/// The XDG specification says to ignore a relative path.
+fn directory(name: &str, under_home: &str) -> Option<PathBuf> {
+    let chosen = std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(under_home)))?.join("trueboard"))
+}

@@ -1,0 +1,126 @@
+//! Findings, grouped by rule, under a line that says how far the board is from the truth.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use super::View;
+use super::style::{BAD, BOLD, DIM, GOOD, NOTE, fit, paint, width};
+use crate::domain::audit::Audit;
+use crate::domain::change::{Change, LABELS};
+use crate::domain::heal::Finding;
+use crate::domain::policy::Safety;
+use crate::domain::rules::PHANTOM;
+use crate::domain::snapshot::Summary;
+use crate::domain::text::{count, plain};
+
+pub fn text(audit: &Audit, view: &View) -> String {
+    let verdict = paint(if audit.findings.is_empty() { GOOD } else { BAD }, headline(audit));
+    let mut lines = vec![format!("{}: {verdict}", paint(BOLD, &view.board))];
+    lines.extend(untrue_columns(audit).map(|line| format!("  {}", plain(&line))));
+    lines.extend(
+        audit.caveats.notes(audit.total).iter().map(|note| format!("  {}", paint(NOTE, note))),
+    );
+
+    let mut groups: IndexMap<(&str, Safety), Vec<&Finding>> = IndexMap::new();
+    for finding in &audit.findings {
+        groups.entry((finding.rule, finding.fix)).or_default().push(finding);
+    }
+    groups.sort_by_cached_key(|(_, fix), findings| (*fix, std::cmp::Reverse(findings.len())));
+    for ((rule, fix), findings) in groups {
+        let about = format!("{}, {}", count(findings.len(), "item"), fix_name(fix));
+        lines.extend([String::new(), format!("{}  {}", paint(BOLD, rule), paint(DIM, about))]);
+        let columns = findings.iter().map(|it| width(&subject(&it.item))).max().unwrap_or(0);
+        lines.extend(
+            findings
+                .iter()
+                .map(|it| format!("  {}  {}", fit(&subject(&it.item), columns), finding(it))),
+        );
+    }
+
+    let due =
+        |fix| audit.findings.iter().filter(|it| it.fix == fix && it.waits_until.is_none()).count();
+    for (n, flag) in [(due(Safety::Safe), ""), (due(Safety::Unsafe), " --unsafe")] {
+        let more = if flag.is_empty() { "" } else { " more" };
+        lines.extend(
+            (n > 0).then(|| format!("\n`{} heal{flag}` mends {n}{more}.", plain(&view.program))),
+        );
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// `32 of 66 items need attention: 24 closed but not finished, 8 contradictory`.
+pub fn headline(audit: &Audit) -> String {
+    if audit.findings.is_empty() {
+        return format!("no findings in {}", count(audit.total, "item"));
+    }
+    let mut seen = BTreeSet::new();
+    let mut kinds: IndexMap<&str, usize> = IndexMap::new();
+    for finding in audit.findings.iter().filter(|it| it.item != Summary::default()) {
+        let kind = match finding.fix {
+            _ if finding.rule == PHANTOM => "closed but not finished",
+            Safety::Advice => "for a person to judge",
+            _ => "contradictory",
+        };
+        if seen.insert(finding.item.name()) {
+            *kinds.entry(kind).or_default() += 1;
+        }
+    }
+    if seen.is_empty() {
+        return format!("{} broken", count(audit.findings.len(), "expectation"));
+    }
+    kinds.sort_keys();
+    let kinds: Vec<String> = kinds.iter().map(|(kind, n)| format!("{n} {kind}")).collect();
+    let need = if seen.len() == 1 { "needs" } else { "need" };
+    format!(
+        "{} of {} {need} attention: {}",
+        seen.len(),
+        count(audit.total, "item"),
+        kinds.join(", ")
+    )
+}
+
+/// `51 show Todo where 30 are real.`
+pub fn untrue_columns(audit: &Audit) -> impl Iterator<Item = String> {
+    audit.columns.iter().filter(|column| column.shown != column.real).map(|column| {
+        let status = column.status.as_deref().unwrap_or("no status");
+        let show = if column.shown == 1 { "shows" } else { "show" };
+        let are = if column.real == 1 { "is" } else { "are" };
+        format!("{} {show} {status} where {} {are} real.", column.shown, column.real)
+    })
+}
+
+pub fn subject(item: &Summary) -> String {
+    if *item == Summary::default() { "the board".to_owned() } else { item.name() }
+}
+
+pub fn fix_name(fix: Safety) -> &'static str {
+    match fix {
+        Safety::Safe => "safe fix",
+        Safety::Unsafe => "unsafe fix",
+        Safety::Advice => "advice",
+    }
+}
+
+/// What is wrong, then what mends it.
+pub fn finding(finding: &Finding) -> String {
+    let mut fix = results(&finding.changes);
+    fix.extend(finding.drops_lease.then(|| "delete the lease".to_owned()));
+    let wait = finding.waits_until.map(|at| format!(" (not before {at:.0})")).unwrap_or_default();
+    let fix = if fix.is_empty() {
+        String::new()
+    } else {
+        paint(DIM, format!(" → {}{wait}", fix.join(", ")))
+    };
+    plain(&finding.message) + &fix
+}
+
+/// Changes by their results alone: `Status Done`.
+fn results(changes: &[Change]) -> Vec<String> {
+    let result = |change: &Change| match &change.to {
+        _ if change.field == LABELS => change.to_string(),
+        Some(to) => format!("{} {to}", change.field),
+        None => format!("clear {}", change.field),
+    };
+    changes.iter().map(result).collect()
+}

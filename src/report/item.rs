@@ -1,0 +1,142 @@
+//! Answers about one item: `pickup`, `why`, and the commands that move it.
+
+use super::style::{BAD, BOLD, DIM, GOOD, fit, paint, width};
+use super::{View, audit, explain, run};
+use crate::app::shift::Moved;
+use crate::domain::handoff::Handoff;
+use crate::domain::moves::Move;
+use crate::domain::pickup::Pickup;
+use crate::domain::text::{clip, plain, shell};
+use crate::domain::why::Why;
+
+/// The first line is for scripts, and its form is fixed.
+pub fn pickup(pickup: &Pickup, agent: &str, view: &View) -> String {
+    if let Some(explanation) = &pickup.explanation {
+        let reason = serde_json::json!(plain(&explanation.reason));
+        return format!(
+            "picked=false reason={reason}\n{}",
+            explain::text(explanation, view, false)
+        );
+    }
+    let item = pickup.item.clone().unwrap_or_default();
+    let (name, state) = (item.name(), pickup.state.as_deref().unwrap_or_default());
+    let (gate, instructions) =
+        pickup.gate.as_ref().map_or(("", ""), |it| (&*it.name, &*it.instructions));
+    let lease = pickup.lease.as_ref().map_or("none", |lease| &lease.id);
+    let dry_run = if pickup.dry_run { " dry_run=true" } else { "" };
+    let mut lines = vec![
+        format!(
+            "picked=true issue={name} resumed={} state={state} gate={gate} lease={lease}{dry_run}",
+            pickup.resumed
+        ),
+        format!(
+            "{}  {}",
+            clip(item.title.as_deref().unwrap_or_default(), 120),
+            item.url.unwrap_or_default()
+        ),
+    ];
+    lines.extend(instructions.trim().lines().map(str::to_owned));
+    lines.extend(pickup.handoff.iter().flat_map(handoff));
+    if let Some(lease) = &pickup.lease {
+        lines.push(format!("Next, by {:.0}:", lease.expires_at));
+        lines.extend(
+            commands(&pickup.moves, &name, agent, &lease.id, view)
+                .iter()
+                .map(|it| format!("  {it}")),
+        );
+    }
+    lines.iter().map(|line| plain(line) + "\n").collect()
+}
+
+pub fn handoff(handoff: &Handoff) -> Vec<String> {
+    let section =
+        |(heading, entries): (&str, &[String])| format!("  {heading}: {}", entries.join("; "));
+    [format!("Handoff from {}:", handoff.agent)]
+        .into_iter()
+        .chain(handoff.sections().map(section))
+        .collect()
+}
+
+/// The exact commands by which the holder of `item` leaves its state.
+pub fn commands(moves: &[Move], item: &str, agent: &str, lease: &str, view: &View) -> Vec<String> {
+    let (program, item) = (&view.program, shell(item));
+    let line = |verb: &str, rest: &str| {
+        format!("{program} {verb} {item}{rest} --agent {agent} --lease {lease}")
+    };
+    let advances = moves.iter().any(|it| it.by == "agent");
+    let command = |it: &Move| {
+        let command = match it.by {
+            "agent" => line("move", &format!(" {}", shell(&it.to))),
+            "done" if !advances => line("done", ""),
+            "release" => line("release", ""),
+            "block" => line("block", " --reason WHAT --unblocker WHO --next ACTION"),
+            _ => return None,
+        };
+        Some(
+            command
+                + &it.needs.as_ref().map(|needs| format!("  # first: {needs}")).unwrap_or_default(),
+        )
+    };
+    moves
+        .iter()
+        .filter_map(command)
+        .chain([line("handoff", " --objective GOAL --next ACTION")])
+        .collect()
+}
+
+pub fn moved(moved: &Moved) -> String {
+    let mut first =
+        format!("issue={} state={}", moved.item.name(), moved.state.as_deref().unwrap_or("none"));
+    first.extend(moved.gate.iter().map(|gate| format!(" gate={}", gate.name)));
+    first.extend(
+        moved.lease.iter().map(|it| format!(" lease={} expires_at={:.0}", it.id, it.expires_at)),
+    );
+    first.extend(moved.dry_run.then_some(" dry_run=true"));
+    let changes =
+        (!moved.changes.is_empty()).then(|| format!("  {}", run::changes(&moved.changes)));
+    let instructions =
+        moved.gate.iter().flat_map(|gate| gate.instructions.trim().lines()).map(str::to_owned);
+    [first].into_iter().chain(changes).chain(instructions).map(|line| plain(&line) + "\n").collect()
+}
+
+pub fn why(why: &Why) -> String {
+    let stoppers: Vec<&str> =
+        why.verdicts.iter().filter(|it| !it.passed).map(|it| it.stage.as_str()).collect();
+    let answer = match why.rank {
+        Some(1) => paint(GOOD, "Pickable, and next in line."),
+        Some(rank) => paint(GOOD, format!("Pickable, number {rank} in line.")),
+        None => paint(BAD, format!("Not pickable: it fails \"{}\".", stoppers.join("\" and \""))),
+    };
+    let title = plain(why.item.title.as_deref().unwrap_or_default());
+    let mut lines =
+        vec![format!("{}  {title}", paint(BOLD, why.item.name())), answer, String::new()];
+    let columns = why.verdicts.iter().map(|it| width(&it.stage)).max().unwrap_or(0).min(40);
+    for verdict in &why.verdicts {
+        let (mark, style) =
+            if verdict.passed { (paint(GOOD, "✓"), DIM) } else { (paint(BAD, "✗"), BAD) };
+        lines.push(format!(
+            "  {mark} {}  {}",
+            fit(&verdict.stage, columns),
+            paint(style, &verdict.reason)
+        ));
+    }
+    if !why.findings.is_empty() {
+        lines.extend([String::new(), paint(BOLD, "Findings")]);
+        lines
+            .extend(why.findings.iter().map(|it| format!("  {}: {}", it.rule, audit::finding(it))));
+    }
+    if let Some(state) = why.state.as_ref().filter(|_| !why.moves.is_empty()) {
+        lines.extend([String::new(), paint(BOLD, format!("Moves from {state}"))]);
+        let columns = why.moves.iter().map(|it| width(&it.to)).max().unwrap_or(0);
+        for it in &why.moves {
+            let needs = it.needs.as_ref().map(|needs| paint(DIM, format!("; needs: {needs}")));
+            lines.push(format!(
+                "  → {}  by {}{}",
+                fit(&it.to, columns),
+                it.by,
+                needs.unwrap_or_default()
+            ));
+        }
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
