@@ -109,10 +109,10 @@ impl Expr {
         self.0.reads.body
     }
 
-    /// Whether it may read `.issue`, `.prs` or `.lease`.
+    /// Whether it names `.issue`, `.prs` or `.lease`. Using the item as a whole does not count:
+    /// such an expression must still be run on a file that lacks the truth.
     pub fn reads_truth(&self) -> bool {
-        let is_truth = |key: &String| matches!(keys::own(key), "issue" | "prs" | "lease");
-        self.reads_everything() || self.keys().iter().any(is_truth)
+        self.0.reads.truth
     }
 
     /// Whether it uses the item as a whole, so that it may read more than [`Self::keys`].

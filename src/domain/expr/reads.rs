@@ -23,6 +23,7 @@ pub struct Reads {
     pub paths: Vec<Place>,
     pub comparisons: Vec<Comparison>,
     pub body: bool,
+    pub truth: bool,
     pub everything: bool,
 }
 
@@ -31,6 +32,8 @@ struct Walk<'s> {
     named: Vec<Place>,
     whole: Vec<Place>,
     comparisons: Vec<Comparison>,
+    /// Whether a key of the truth is read from anything, the item or not.
+    mentions_truth: bool,
     variables: Vec<(&'s str, Vec<Place>)>,
     /// The expression's own functions and their parameters, which may hide the library's.
     defined: Vec<&'s str>,
@@ -44,11 +47,15 @@ fn add<T: PartialEq>(list: &mut Vec<T>, new: impl IntoIterator<Item = T>) {
     }
 }
 
+fn is_truth(key: &str) -> bool {
+    matches!(keys::own(key), "issue" | "prs" | "lease")
+}
+
 impl Reads {
     pub fn of(term: &Term<'_>) -> Self {
         let mut walk = Walk::default();
         walk.term(term, &[Place::new()]);
-        let Walk { named, whole, comparisons, .. } = walk;
+        let Walk { named, whole, comparisons, mentions_truth, .. } = walk;
 
         let leads_on = |place: &Place| {
             named.iter().any(|other| other.len() > place.len() && other.starts_with(place))
@@ -61,6 +68,7 @@ impl Reads {
         let mut reads =
             Self { paths: paths.cloned().collect(), body, everything, ..Self::default() };
         add(&mut reads.keys, named.iter().filter_map(|place| place.first().cloned()));
+        reads.truth = everything && mentions_truth || reads.keys.iter().any(|key| is_truth(key));
         add(&mut reads.comparisons, comparisons);
         reads
     }
@@ -260,6 +268,7 @@ impl<'s> Walk<'s> {
     }
 
     fn step(&mut self, from: &[Place], key: &str) -> Vec<Place> {
+        self.mentions_truth |= is_truth(key);
         let longer = |place: &Place| [&place[..], &[key.to_owned()]].concat();
         let places: Vec<Place> = from.iter().map(longer).collect();
         add(&mut self.named, places.iter().cloned());

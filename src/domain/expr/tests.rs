@@ -204,6 +204,8 @@ fn it_knows_what_it_reads() {
     assert_eq!(unknown_paths(&expr), [(".prs[].stat".into(), Some(".prs[].state".into()))]);
     assert!(expr.reads_truth() && !expr.reads_body() && !expr.reads_everything());
 
+    assert!(compiled("def open: .issue.state; open").reads_truth());
+    assert!(!compiled("def todo: .status; todo").reads_truth());
     assert!(!compiled(r#".title == "body""#).reads_body());
     for source in [".content.body", ".content | tojson", ".content[]", "..", ".[.title]"] {
         assert!(compiled(source).reads_body(), "{source}");
