@@ -84,7 +84,7 @@ impl<'a> Case<'a> {
             Error::invalid(
                 "bad_expression",
                 format!("{} failed on {}: {cause}", expr.source(), self.item.name()),
-                "make it hold for every item: `// \"\"` gives an unset field a value, and `[]?` skips an unset list",
+                "change the expression so that it gives an answer for every item",
             )
         })
     }

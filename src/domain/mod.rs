@@ -19,6 +19,8 @@ pub mod marker;
 pub mod moves;
 pub mod pickup;
 pub mod policy;
+#[cfg(test)]
+mod properties;
 pub mod resume;
 pub mod rules;
 pub mod snapshot;
