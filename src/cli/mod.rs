@@ -4,6 +4,7 @@ mod audit;
 mod context;
 mod explain;
 mod heal;
+mod init;
 mod item;
 mod output;
 mod pickup;
@@ -60,6 +61,8 @@ enum Command {
     Handoff(item::Handoff),
     /// Save the board with its truth, for --from and the sandbox
     Snapshot(snapshot::Snapshot),
+    /// Write a commented policy for the board; never overwrites a file
+    Init(init::Init),
 }
 
 impl Command {
@@ -80,6 +83,7 @@ impl Command {
             Self::Unblock(command) => command.run(context).await,
             Self::Handoff(command) => command.run(context).await,
             Self::Snapshot(command) => command.run(context).await,
+            Self::Init(command) => command.run(context).await,
         }
     }
 }

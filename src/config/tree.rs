@@ -178,11 +178,17 @@ impl Walk<'_> {
             (Shape::Name, DeValue::String(given)) if given.trim().is_empty() => Err(wrong("blank")),
             (Shape::Text | Shape::Name, DeValue::String(given)) => Ok(text(given)),
             (Shape::Word(words), DeValue::String(given)) => {
-                let word = words.iter().find(|word| same(word, given.trim()));
-                word.map(|word| text(word)).ok_or_else(|| {
-                    let mistake = wrong(&format!("\"{given}\""));
-                    Mistake { hint: suggest(given, words.iter().copied()), ..mistake }
-                })
+                if let Some(word) = words.iter().find(|word| same(word, given.trim())) {
+                    return Ok(text(word));
+                }
+                let hint = suggest(given, words.iter().copied());
+                let mistake = Mistake { hint, ..wrong(&format!("\"{given}\"")) };
+                // A misspelt word is read as the one meant, so that it stays one mistake.
+                let Some(meant) = closest(given, words.iter().copied()) else {
+                    return Err(mistake);
+                };
+                self.mistakes.push(mistake);
+                Ok(text(meant))
             }
             (Shape::Duration, DeValue::String(given)) => {
                 duration(given).map(Value::Duration).ok_or_else(|| wrong(&format!("\"{given}\"")))

@@ -66,13 +66,16 @@ impl<'a> Columns<'a> {
 
     /// The column that agents pick from.
     pub fn queue(&self) -> Option<&Column<'a>> {
-        [Job::Ready, Job::Todo, Job::Backlog].into_iter().find_map(|job| self.best(job))
+        // "Todo" is a surer queue than "Ready for design".
+        let named = || [Job::Ready, Job::Todo].into_iter().filter_map(|job| self.best(job));
+        let plain = named().find(|column| words::is_plain_job(column.name));
+        plain.or_else(|| named().next()).or_else(|| self.best(Job::Backlog))
     }
 
     pub fn is_finished(&self, item: &Item) -> bool {
-        let finished = self.all.iter().filter(|column| column.job >= Job::Done);
+        let mut finished = self.all.iter().filter(|column| column.job >= Job::Done);
         let shown = item.text(self.field).unwrap_or_default();
-        finished.into_iter().any(|column| same(column.name, &shown))
+        finished.any(|column| same(column.name, &shown))
     }
 
     /// A column of closed issues is finished. It takes more of them to overrule a name, and the
@@ -112,8 +115,16 @@ impl<'a> Columns<'a> {
     /// Where names say nothing, work starts in the first column. A lone column after that is the
     /// working one only if somebody is seen to work on its cards.
     fn read_order(&mut self) {
+        let doing = self.all.iter().position(|column| column.job == Job::Doing);
+        let (before, after) = self.all.split_at_mut(doing.unwrap_or_default());
+        if before.iter().any(|column| column.job <= Job::Ready) {
+            // "Ready", once the work is done, is ready for something else.
+            after.iter_mut().filter(|it| it.job == Job::Ready).for_each(|it| it.job = Job::Waiting);
+        }
+        let may_be_queue =
+            |it: &Column<'_>| it.job == Job::Unknown || words::is(it.name, "pending");
         if self.queue().is_none()
-            && let Some(first) = self.all.first_mut().filter(|first| first.job == Job::Unknown)
+            && let Some(first) = self.all.first_mut().filter(|first| may_be_queue(first))
         {
             (first.job, first.because) = (Job::Todo, Some("it is the first column".to_owned()));
         }

@@ -153,15 +153,8 @@ impl<'a> Flow<'_, 'a> {
         marks.because(&format!("no option such as \"{option}\" was seen, so a label stands in"))
     }
 
-    /// The label in use that plainly names this job.
     fn label(&self, job: Job) -> Option<Marks<'a>> {
-        let names_job = |label: &&&str| {
-            let (family, value) = words::split_label(label);
-            (family.is_empty() || words::is(family, words::STATUS))
-                && words::is_plain_job(value)
-                && words::job(value) == job
-        };
-        let labels = vec![(*self.survey.labels.iter().find(names_job)?).to_owned()];
+        let labels = vec![self.survey.label(job)?.to_owned()];
         Some(Marks { labels, ..Marks::default() }.because("from the label's name"))
     }
 

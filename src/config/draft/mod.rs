@@ -19,7 +19,7 @@ use roles::Stages;
 use words::{Job, Step};
 
 use crate::domain::policy::{Flag, Lack, Roles, Scale};
-use crate::domain::snapshot::{FieldKind, Layout, Project, Snapshot};
+use crate::domain::snapshot::{FieldKind, Layout, Project, ProjectName, Snapshot};
 
 /// Everything that was guessed about a board.
 struct Survey<'a> {
@@ -54,6 +54,16 @@ impl<'a> Survey<'a> {
         Self { board, columns, stages, roles, labels }
     }
 
+    /// The label in use that plainly names this job.
+    fn label(&self, job: Job) -> Option<&'a str> {
+        self.labels.iter().copied().find(|label| {
+            let (family, value) = words::split_label(label);
+            (family.is_empty() || words::is(family, words::STATUS))
+                && words::is_plain_job(value)
+                && words::job(value) == job
+        })
+    }
+
     fn wishes(&self) -> Vec<Lack> {
         let lack = |field: &str, create, options: &[(bool, &str)]| Lack {
             field: field.to_owned(),
@@ -63,7 +73,9 @@ impl<'a> Survey<'a> {
         let has = |job| self.columns.as_ref().is_some_and(|columns| columns.best(job).is_some());
         let mut wishes = Vec::new();
         if let Some(columns) = &self.columns {
-            let blocks = has(Job::Blocked) || self.roles.blocked.is_some();
+            let blocks = has(Job::Blocked)
+                || self.roles.blocked.is_some()
+                || self.label(Job::Blocked).is_some();
             let options =
                 [(has(Job::Doing), "In Progress"), (blocks, "Blocked"), (has(Job::Done), "Done")];
             wishes.push(lack(columns.field, None, &options));
@@ -182,7 +194,7 @@ impl<'a> Survey<'a> {
 
 /// `OWNER/N`, or the URL when that also has to say which host.
 fn address(project: &Project) -> String {
-    let name = project.url.parse::<crate::domain::snapshot::ProjectName>();
+    let name = project.url.parse::<ProjectName>();
     if name.is_ok_and(|name| name.host.is_some_and(|host| host != "github.com")) {
         project.url.clone()
     } else {

@@ -55,6 +55,7 @@ const DONE: &str = "done|closed|complete|completed|finished|resolved|fixed|relea
     finalizado|completado|concluido|concluida|feito|erledigt|fertig|abgeschlossen|fatto|\
     completato|klaar|zrobione|gotowe|tamamlandı|готово|сделано|выполнено|завершено|完成|完了|완료";
 const READY: &str = "ready|up next|next up|next|selected|sprint backlog|this sprint|pret|prete|\
+    ready for dev|ready for development|ready for work|ready to start|selected for development|\
     bereit|就绪|준비";
 const TODO: &str = "todo|to do|open|planned|queued|a faire|a fazer|por hacer|para hacer|pendiente|\
     pendente|zu erledigen|offen|da fare|te doen|do zrobienia|yapılacak|к выполнению|сделать|\

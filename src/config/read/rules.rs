@@ -10,7 +10,9 @@ use crate::domain::policy::{
     Expectation, Filter, HealRules, LeaseRules, PickupRules, RankBy, RankKey, Repair, Roles,
     Safety, Scale,
 };
+use crate::domain::rules;
 use crate::domain::snapshot::ItemName;
+use crate::domain::text::{same, suggest};
 
 /// A lease must outlast the minutes in which nobody else may touch it.
 const LEASE: RangeInclusive<SignedDuration> =
@@ -107,7 +109,12 @@ impl Reader<'_> {
     }
 
     fn rule(&mut self, name: &Text) -> Option<String> {
-        Some(name.value.to_lowercase())
+        let found = rules::names().find(|rule| same(rule, &name.value));
+        if found.is_none() {
+            let message = format!("there is no built-in rule \"{}\"", name.value);
+            self.mistake(&name.span, message, suggest(&name.value, rules::names()));
+        }
+        found.map(str::to_owned)
     }
 
     fn repair(&mut self, node: &Node) -> Option<Repair> {

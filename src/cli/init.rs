@@ -1,0 +1,228 @@
+//! `board init`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use super::context::Context;
+use super::output::Output;
+use crate::app::ports::Reading;
+use crate::config;
+use crate::domain::error::{Error, Result};
+use crate::domain::policy::{Lack, Policy};
+use crate::domain::snapshot::{Layout, Origin, Snapshot};
+use crate::domain::text::{count, plain, shell};
+use crate::github::Client;
+
+#[derive(Debug, Args)]
+pub struct Init {
+    /// Write the policy to this new file (- for standard output) [default: transitions.toml]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Add the fields and options that the policy needs and the project lacks
+    #[arg(long)]
+    create_fields: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct Answer<'a> {
+    /// The new policy's file; null when it is only printed, or when there was a policy already.
+    file: Option<String>,
+    /// The new policy's text.
+    policy: Option<&'a str>,
+    /// What `--create-fields` added to the project.
+    added: Vec<Added<'a>>,
+    dry_run: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct Added<'a> {
+    field: &'a str,
+    /// The field itself is new, and not only these options.
+    created: bool,
+    options: &'a [String],
+}
+
+impl Init {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let globals = &context.globals;
+        // `--policy` may name the very file that is about to be written.
+        let wanted = globals.policy.as_ref().filter(|path| !path.exists());
+        let existing = if wanted.is_some() { Ok(None) } else { context.policy() };
+        if self.create_fields
+            && self.output.is_none()
+            && let Some(policy) = existing.clone()?
+        {
+            let snapshot = context.snapshot(Some(&policy), Reading::default()).await?;
+            let lacks = create_fields(context, &policy, &snapshot).await?;
+            return Ok(context.answer(
+                &answer(context, None, None, &lacks),
+                |_| match &lacks[..] {
+                    [] => format!("The board has all that {} needs.\n", plain(&policy.source.name)),
+                    _ => additions(&lacks, globals.dry_run),
+                },
+            ));
+        }
+
+        let file = self.output.or_else(|| globals.policy.clone());
+        let file = file.unwrap_or_else(|| config::FILE_NAME.into());
+        let file = Some(file.as_path()).filter(|file| file.as_os_str() != "-");
+        let taken = file.filter(|file| file.symlink_metadata().is_ok()).map(already_there);
+        let mut warnings = Vec::new();
+        match taken {
+            Some(error) if globals.dry_run => warnings.push(error.message),
+            Some(error) => return Err(error),
+            None => {}
+        }
+
+        // An old policy only lends its project, so a broken one matters only if none is named.
+        let named = globals.project.is_some() || globals.from.is_some() || globals.sandbox;
+        let existing = if named { None } else { existing? };
+        let snapshot = context.snapshot(existing.as_ref(), Reading::default()).await?;
+        warnings.extend(cut_off(&snapshot));
+        let draft = if self.create_fields { config::draft_extended } else { config::draft };
+        let text = draft(&snapshot);
+        let policy = config::parse("the drafted policy", &text)?;
+
+        // The file is staged first, so that the board is not changed for a policy that is lost.
+        let written = file.filter(|_| !globals.dry_run);
+        let staged = written.map(|file| Staged::new(file, &text)).transpose()?;
+        let mut lacks = Vec::new();
+        if self.create_fields {
+            lacks = create_fields(context, &policy, &snapshot).await?;
+        }
+        staged.map(Staged::keep).transpose()?;
+
+        let added = additions(&lacks, globals.dry_run);
+        let mut output = context.answer(&answer(context, file, Some(&text), &lacks), |view| {
+            let Some(file) = written else { return text.clone() };
+            format!("{added}{}", next_steps(file, &policy, &view.program))
+        });
+        if written.is_none() && !globals.json {
+            output.stderr = added;
+        }
+        Ok(output.warning(&warnings))
+    }
+}
+
+fn answer<'a>(
+    context: &Context,
+    file: Option<&Path>,
+    policy: Option<&'a str>,
+    lacks: &'a [Lack],
+) -> Answer<'a> {
+    let added = |lack: &'a Lack| Added {
+        field: &lack.field,
+        created: lack.create.is_some(),
+        options: &lack.options,
+    };
+    Answer {
+        file: file.map(|file| file.display().to_string()),
+        policy,
+        added: lacks.iter().map(added).collect(),
+        dry_run: context.globals.dry_run,
+    }
+}
+
+/// Adds what `policy` needs and the board lacks, and returns it. Nothing is added unless the
+/// policy would fit afterwards.
+async fn create_fields(context: &Context, policy: &Policy, board: &Snapshot) -> Result<Vec<Lack>> {
+    let rehearsal = context.globals.dry_run && board.origin == Origin::Github;
+    let client = if rehearsal { None } else { Some(context.client(Some(policy))?) };
+    let lacks = policy.lacks(&board.layout);
+    policy.check_layout(&board.layout.with(&lacks))?;
+    let Some(client) = client else { return Ok(lacks) };
+    for (done, lack) in lacks.iter().enumerate() {
+        add(&client, &board.layout, lack).await.map_err(|mut error| {
+            let before = additions(&lacks[..done], false);
+            error.message = format!("cannot add to \"{}\": {error}\n{before}", lack.field);
+            error.message.truncate(error.message.trim_end().len());
+            error.hint += "; then run this again, which adds only what is still missing";
+            error
+        })?;
+    }
+    Ok(lacks)
+}
+
+async fn add(client: &Client, layout: &Layout, lack: &Lack) -> Result<()> {
+    let options: Vec<&str> = lack.options.iter().map(String::as_str).collect();
+    match layout.field(&lack.field) {
+        Some(field) => client.add_options(field, &options).await,
+        None => client.create_field(&lack.field, &options).await,
+    }
+}
+
+fn additions(lacks: &[Lack], dry_run: bool) -> String {
+    let verb = if dry_run { "Would add" } else { "Added" };
+    let line = |Lack { field, create, options }: &Lack| {
+        let what = match create {
+            Some(kind) if options.is_empty() => format!("the {} field {field}", kind.name()),
+            Some(_) => format!("the field {field}: {}", options.join(", ")),
+            None => format!("to {field}: {}", options.join(", ")),
+        };
+        format!("{verb} {}\n", plain(&what))
+    };
+    lacks.iter().map(line).collect()
+}
+
+fn next_steps(file: &Path, policy: &Policy, program: &str) -> String {
+    let name = file.to_string_lossy();
+    let found = file == Path::new(config::FILE_NAME) || program.contains(" --policy ");
+    let flag = if found { String::new() } else { format!(" --policy {}", shell(&name)) };
+    format!(
+        "Wrote {}: {} and {}.\nRead its guesses, then run `{program}{flag} check`.\n",
+        plain(&name),
+        count(policy.states.len(), "state"),
+        count(policy.transitions.len(), "move"),
+    )
+}
+
+fn cut_off(snapshot: &Snapshot) -> Option<String> {
+    let left_out = count(snapshot.missing, "item");
+    (snapshot.missing > 0)
+        .then(|| format!("the file leaves out {left_out}, so the policy may lack some columns"))
+}
+
+fn already_there(file: &Path) -> Error {
+    let message = format!("{} already exists, and init never overwrites", file.display());
+    Error::invalid("policy_exists", message, "name a new file with --output, or - to print it")
+}
+
+/// A whole file that does not have its name yet.
+struct Staged<'a> {
+    file: &'a Path,
+    draft: NamedTempFile,
+}
+
+impl<'a> Staged<'a> {
+    fn new(file: &'a Path, text: &str) -> Result<Self> {
+        let write = || -> io::Result<NamedTempFile> {
+            // Unlike a temporary file's, a policy's permissions are those of any new file.
+            let create = |path: &Path| std::fs::File::create_new(path);
+            let dir = file.parent().unwrap_or(Path::new(""));
+            let mut draft = tempfile::Builder::new().make_in(dir, create)?;
+            draft.write_all(text.as_bytes())?;
+            draft.as_file().sync_all()?;
+            Ok(draft)
+        };
+        Ok(Self { file, draft: write().map_err(|cause| cannot_write(file, &cause))? })
+    }
+
+    fn keep(self) -> Result<()> {
+        match self.draft.persist_noclobber(self.file).map_err(|failed| failed.error) {
+            Ok(_) => Ok(()),
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                Err(already_there(self.file))
+            }
+            Err(cause) => Err(cannot_write(self.file, &cause)),
+        }
+    }
+}
+
+fn cannot_write(file: &Path, cause: &io::Error) -> Error {
+    let message = format!("cannot write {}: {}", file.display(), cause.kind());
+    Error::failed("write_failed", message, "check that its directory exists and has room")
+}
