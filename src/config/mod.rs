@@ -101,7 +101,11 @@ fn toml_mistakes(source: &Source, errors: &[toml::de::Error]) -> Vec<Mistake> {
     let mut mistakes: Vec<Mistake> = (errors.iter())
         .map(|error| {
             let message = format!("this is not valid TOML: {}", error.message());
-            Mistake::new(&error.span().unwrap_or_default(), message, hint)
+            let span = error.span().unwrap_or_default();
+            let shown = source.text.get(span.clone()).unwrap_or_default();
+            let unseen = shown.chars().find(|c| !c.is_ascii() && c.is_whitespace());
+            let retype = |c| format!("U+{:04X} only looks like a space; retype it", u32::from(c));
+            Mistake::new(&span, message, unseen.map_or_else(|| hint.to_owned(), retype))
         })
         .collect();
     mistakes.sort_by_key(|mistake| mistake.span.start);

@@ -144,6 +144,7 @@ fn each_broken_invariant_is_one_mistake() {
         (edited("kind = \"blocked\"", ""), "no blocked state"),
         (appended("[state.stuck]\nkind = 'blocked'"), "only one state may be blocked"),
         (appended("rules = { no-lanes = 'off' }"), "did you mean \"no-lane\""),
+        (edited("version = 1", "version =\u{a0}1"), "U+00A0 only looks like a space"),
         (appended("[state.Ready]"), "given twice"),
         (appended("[state.\"in qa\"]"), "cannot be the name of a state"),
         (moved("in-review", "done", "agent"), "when its issue closes"),
@@ -177,6 +178,18 @@ fn each_broken_invariant_is_one_mistake() {
         wrong.filter(|(got, wanted)| !got.contains(**wanted) || !got.contains("has 1 mistake\n"));
     let wrong: Vec<String> = wrong.map(|(got, wanted)| format!("wanted {wanted}: {got}")).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_table_past_the_limits_is_refused() {
+    let states =
+        |n: usize| (0..n).map(|at| format!("[state.s{at}]\n")).collect::<Vec<_>>().concat();
+    let names = |n: usize| format!("{:?}", (0..n).map(|at| format!("s{at}")).collect::<Vec<_>>());
+    assert!(refusal(&format!("{DEFAULT}{}", states(193))).contains("at most 200 states"));
+    let moves = format!("[[transition]]\nby = 'person'\nfrom = {0}\nto = {0}", names(72));
+    assert!(refusal(&format!("{DEFAULT}{}{moves}", states(72))).contains("at most 5000 moves"));
+    let fields = changed(&[("[fields]", &format!("[fields]\nBig = {}", names(2_500)))]);
+    assert!(refusal(&fields).contains("at most 2500 options"));
 }
 
 #[test]

@@ -130,6 +130,9 @@ impl<'a> Survey<'a> {
         page.head("[[pickup.filter]]", "guess: an epic is too big for one agent");
         page.set("name", "\"not an epic\"", "");
         page.set("keep", &keep, "");
+        page.head("[[pickup.filter]]", "guess: the work is in the sub-issues");
+        page.set("name", "\"no open sub-issues\"", "");
+        page.set("keep", "'.issue.open_sub_issues == 0'", "");
         page.into_text()
     }
 

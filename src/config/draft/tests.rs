@@ -1,5 +1,7 @@
 //! Boards as teams keep them, and what is guessed about each.
 
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -73,6 +75,35 @@ fn table(board: &Snapshot) -> String {
         format!("{}{part}{}", state.name, labels.collect::<String>())
     };
     policy.state_ids().map(line).collect::<Vec<_>>().join(" ")
+}
+
+/// Everything in a policy that decides anything, in no particular order.
+fn substance(policy: &Policy) -> BTreeSet<String> {
+    let fields = policy.fields.iter().map(|field| format!("{field:?}"));
+    let states = policy.states.iter().map(|it| format!("{:?}", State { line: 0, ..it.clone() }));
+    let moves = policy.transitions.iter().map(|it| {
+        let tests: Vec<&str> = it.require.iter().map(|guard| guard.test.source()).collect();
+        let (from, to) = (&policy[it.from].name, &policy[it.to].name);
+        format!("{from} {to} {:?} {tests:?} {:?}", it.by, it.records)
+    });
+    let filters = policy.pickup.filters.iter().flat_map(|filter| &filter.clauses);
+    let filters = filters.map(|clause| clause.source().to_owned());
+    fields
+        .chain(states)
+        .chain(moves)
+        .chain(filters)
+        .chain([format!("{:?}", policy.roles)])
+        .collect()
+}
+
+#[test]
+fn the_default_policy_is_what_its_own_board_suggests() {
+    let default = parse("default", include_str!("../../../transitions.toml")).unwrap();
+    let mut board = board(&[]);
+    board.layout = board.layout.with(&default.lacks(&board.layout));
+    add(&mut board, 21, &["Status=Todo", "Platform=Web", "closed"]);
+    add(&mut board, 30, &["Status=Todo", "Platform=iOS"]);
+    assert_eq!(substance(&guessed(&board)), substance(&default));
 }
 
 #[test]
