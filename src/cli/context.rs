@@ -23,6 +23,7 @@ use crate::github::{Client, Credentials, Endpoint, Options};
 use crate::journal::JournalFile;
 use crate::report::View;
 use crate::report::style::{DIM, paint};
+use crate::sandbox::{Sandbox, TOKEN};
 use crate::{config, places, saved};
 
 #[derive(Debug, Clone, Default, Args)]
@@ -182,10 +183,16 @@ impl Context {
         Ok(Arc::clone(&self.client.get_or_init(|| (Arc::new(client), project.to_string())).0))
     }
 
-    // TODO(sandbox author): `Client::over` the durable sandbox in `places::state()`, with `asked`
-    // or else its own project; `sandbox reset` also deletes `places::SANDBOX_JOURNAL` there.
+    /// A client for the project that was `asked` for, or else the sandbox's own.
     fn sandbox_client(&self, asked: Option<ProjectName>) -> Result<(Client, ProjectName)> {
-        Err(Error::invalid("usage", format!("{asked:?}"), "the sandbox is not wired yet"))
+        let sandbox = Sandbox::durable(&places::state()?)?;
+        let (owner, number) = sandbox.project();
+        let project = asked.unwrap_or(ProjectName { host: None, owner, number });
+        let (endpoint, credentials) =
+            (Endpoint::at("http://127.0.0.1")?, Credentials::token(TOKEN)?);
+        let client =
+            Client::over(sandbox.router(), endpoint, credentials, project.clone(), self.options());
+        Ok((client, project))
     }
 
     fn options(&self) -> Options {

@@ -8,6 +8,7 @@ mod init;
 mod item;
 mod output;
 mod pickup;
+mod sandbox;
 mod snapshot;
 
 use std::ffi::OsString;
@@ -63,6 +64,9 @@ enum Command {
     Snapshot(snapshot::Snapshot),
     /// Write a commented policy for the board; never overwrites a file
     Init(init::Init),
+    /// Reset, serve or advance the embedded GitHub
+    #[command(subcommand)]
+    Sandbox(sandbox::Sandbox),
 }
 
 impl Command {
@@ -84,6 +88,7 @@ impl Command {
             Self::Handoff(command) => command.run(context).await,
             Self::Snapshot(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
+            Self::Sandbox(command) => command.run(context).await,
         }
     }
 }

@@ -1,1 +1,4 @@
 //! Every test that drives the built binary.
+
+mod harness;
+mod sandbox;

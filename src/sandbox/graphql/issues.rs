@@ -1,0 +1,172 @@
+//! Resolvers for issues, pull requests, drafts and comments.
+
+use super::node::{Args, NULL, Node, Resolved, View, record, unsupported};
+use super::page::{page, page_by};
+use super::repositories::push_oid;
+use crate::sandbox::tokens::Access;
+use crate::sandbox::world::{Kind, Mergeable, shout};
+
+impl View<'_> {
+    pub fn issue(self, index: usize, name: &str, args: Args<'_>) -> Resolved {
+        let world = self.world;
+        let issue = &world.issues[index];
+        let open = |others: &[usize]| others.iter().filter(|&&i| world.issues[i].is_open()).count();
+        Ok(match name {
+            "number" => issue.number.into(),
+            "title" => (&issue.title).into(),
+            "body" | "bodyText" => (&issue.body).into(),
+            "url" => self.url(index).into(),
+            "state" => issue.state().into(),
+            "stateReason" => issue.reason.map(shout).into(),
+            "closed" => (!issue.is_open()).into(),
+            "closedAt" => issue.closed_at.into(),
+            "createdAt" => issue.created_at.into(),
+            "updatedAt" => issue.updated_at.into(),
+            "databaseId" => (index + 1).into(),
+            "fullDatabaseId" => (index + 1).to_string().into(),
+            "author" | "creator" => Node::account(&issue.author).into(),
+            "authorAssociation" => "MEMBER".into(),
+            "viewerDidAuthor" => (issue.author == self.rights.login).into(),
+            "viewerCanUpdate" | "viewerCanLabel" => (self.rights.issues == Access::Write).into(),
+            "locked" => false.into(),
+            "duplicateOf" | "lastEditedAt" => NULL,
+            "repository" => Node::Repo(issue.repo).into(),
+            "assignees" | "assignedActors" => {
+                page(args, issue.assignees.iter().map(|login| Node::account(login)))?
+            }
+            "labels" => {
+                let labels =
+                    issue.labels.iter().filter_map(|name| world.find_label(issue.repo, name));
+                page(args, labels.map(|label| Node::Label(issue.repo, label)))?
+            }
+            "milestone" => issue.milestone.as_ref().map_or(NULL, |title| {
+                record([("title", title.into()), ("description", NULL), ("dueOn", NULL)])
+            }),
+            "issueType" => {
+                issue.issue_type.as_ref().map(|name| record([("name", name.into())])).into()
+            }
+            "issueFieldValues" => {
+                page(args, issue.cells.keys().map(|&field| Node::IssueValue(index, field)))?
+            }
+            "comments" => {
+                let mut places: Vec<usize> = (0..issue.comments.len()).collect();
+                if let Some(direction) = args.object("orderBy").str("direction") {
+                    places.sort_by_key(|&place| issue.comments[place].updated_at());
+                    if direction == "DESC" {
+                        places.reverse();
+                    }
+                }
+                let keys: Vec<u64> = (0..places.len() as u64).collect();
+                page_by(args, &keys, |key| Node::Comment(index, places[key as usize]).into())?
+            }
+            "projectItems" | "projectV2Items" => {
+                let shown = issue.items.iter().filter(|&&item| {
+                    let item = &world.items[item];
+                    let same_owner =
+                        world.projects[item.project].owner == world.repos[issue.repo].owner();
+                    self.rights.projects > Access::None
+                        && (issue.kind == Kind::Draft || same_owner)
+                        && (!item.archived || args.flag("includeArchived"))
+                });
+                page(args, shown.map(|&item| Node::item(item)))?
+            }
+            "closedByPullRequestsReferences" => {
+                // Merged pull requests are listed even when closed ones are not asked for.
+                let all = args.flag("includeClosedPrs");
+                let mut pulls = issue.links.clone();
+                pulls.retain(|&pull| all || world.issues[pull].state() != "CLOSED");
+                if args.flag("orderByState") {
+                    pulls.sort_by_key(|&pull| !world.issues[pull].is_open());
+                }
+                self.related(&pulls, args)?
+            }
+            "closingIssuesReferences" => self.related(&issue.links, args)?,
+            "blockedBy" => self.related(&issue.blocked_by, args)?,
+            "blocking" => self.related(&issue.blocking, args)?,
+            "subIssues" => self.related(&issue.sub_issues, args)?,
+            "parent" => {
+                issue.parent.filter(|&i| self.sees(&world.issues[i])).map(Node::Issue).into()
+            }
+            "issueDependenciesSummary" => record([
+                ("blockedBy", open(&issue.blocked_by).into()),
+                ("totalBlockedBy", issue.blocked_by.len().into()),
+                ("blocking", open(&issue.blocking).into()),
+                ("totalBlocking", issue.blocking.len().into()),
+            ]),
+            "subIssuesSummary" => {
+                let total = issue.sub_issues.len();
+                let completed = total - open(&issue.sub_issues);
+                record([
+                    ("total", total.into()),
+                    ("completed", completed.into()),
+                    ("percentCompleted", (completed * 100).checked_div(total).unwrap_or(0).into()),
+                ])
+            }
+            _ if issue.kind == Kind::PullRequest => self.pull(index, name, args)?,
+            _ => return unsupported(),
+        })
+    }
+
+    fn pull(self, index: usize, name: &str, args: Args<'_>) -> Resolved {
+        let issue = &self.world.issues[index];
+        let pull = &issue.pull;
+        let head = pull.pushes.len().saturating_sub(1);
+        let branch = || format!("change-{}", issue.number);
+        Ok(match name {
+            "isDraft" => pull.draft.into(),
+            "merged" => pull.merged.into(),
+            "mergedAt" => issue.closed_at.filter(|_| pull.merged).into(),
+            "mergeable" => {
+                shout(if issue.is_open() { pull.mergeable } else { Mergeable::Unknown }).into()
+            }
+            "reviewDecision" => pull.review.map(shout).into(),
+            "statusCheckRollup" => self.push(index, head, name)?,
+            "isCrossRepository" => false.into(),
+            "baseRefName" => "main".into(),
+            "headRefName" => branch().into(),
+            "headRefOid" => push_oid(index, head).into(),
+            // The branch is deleted once it is merged.
+            "headRef" if pull.merged => NULL,
+            "headRef" => {
+                record([("name", branch().into()), ("target", Node::Push(index, head).into())])
+            }
+            "commits" => {
+                let commit = |place| record([("commit", Node::Push(index, place).into())]);
+                page(args, (0..pull.pushes.len()).map(commit))?
+            }
+            _ => return unsupported(),
+        })
+    }
+
+    /// A page of those of the issues or pull requests that the token may see.
+    pub fn related(self, issues: &[usize], args: Args<'_>) -> Resolved {
+        let seen = issues.iter().filter(|&&issue| self.sees(&self.world.issues[issue]));
+        page(args, seen.map(|&issue| Node::Issue(issue)))
+    }
+
+    pub fn comment(self, issue: usize, place: usize, name: &str) -> Resolved {
+        let comment = &self.world.issues[issue].comments[place];
+        Ok(match name {
+            "body" | "bodyText" => (&comment.body).into(),
+            "url" => format!("{}#issuecomment-{}", self.url(issue), comment.serial).into(),
+            "databaseId" => u64::from(comment.serial).into(),
+            "fullDatabaseId" => comment.serial.to_string().into(),
+            "author" => Node::account(&comment.author).into(),
+            "authorAssociation" => (&comment.association).into(),
+            "viewerDidAuthor" => (comment.author == self.rights.login).into(),
+            "createdAt" | "publishedAt" => comment.created_at.into(),
+            "updatedAt" => comment.updated_at().into(),
+            "lastEditedAt" => comment.edit.as_ref().map(|(_, at)| *at).into(),
+            "editor" => comment.edit.as_ref().map(|(login, _)| Node::account(login)).into(),
+            "includesCreatedEdit" => comment.edit.is_some().into(),
+            "isMinimized" => false.into(),
+            _ => return unsupported(),
+        })
+    }
+
+    fn url(self, issue: usize) -> String {
+        let issue = &self.world.issues[issue];
+        let kind = if issue.kind == Kind::PullRequest { "pull" } else { "issues" };
+        format!("https://github.com/{}/{kind}/{}", self.world.repos[issue.repo].name, issue.number)
+    }
+}

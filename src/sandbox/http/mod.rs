@@ -1,0 +1,105 @@
+//! The sandbox's HTTP face: latency, hangs and dropped connections, and the control routes.
+
+mod api;
+mod reply;
+mod rest;
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use self::reply::Reply;
+use super::{Action, Effect, Sandbox, World};
+use crate::domain::error::Result;
+
+pub fn router(sandbox: Sandbox) -> Router {
+    let act = async |State(sandbox): State<Sandbox>, Json(action): Json<Action>| {
+        control(sandbox.act(action))
+    };
+    let state = async |State(sandbox): State<Sandbox>| control(sandbox.inspect(World::dump));
+    let stats = async |State(sandbox): State<Sandbox>| Json(sandbox.stats());
+    Router::new()
+        .route("/_sandbox/act", post(act))
+        .route("/_sandbox/state", get(state))
+        .route("/_sandbox/stats", get(stats))
+        .fallback(serve)
+        .with_state(sandbox)
+}
+
+fn control(result: Result<Value>) -> Response {
+    match result {
+        Ok(value) => Json(value).into_response(),
+        Err(error) => {
+            (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({"error": error}))).into_response()
+        }
+    }
+}
+
+/// A request to GitHub's API.
+struct Call<'a> {
+    method: &'a str,
+    /// Without the prefix that an Enterprise server adds.
+    path: &'a str,
+    token: Option<&'a str>,
+    if_none_match: Option<&'a str>,
+    body: &'a [u8],
+}
+
+/// Counts a request as in flight until it is answered or abandoned.
+struct Flight<'a>(&'a Sandbox, u64);
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        self.0.state().recorder.end(self.1);
+    }
+}
+
+async fn serve(
+    State(sandbox): State<Sandbox>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let call = Call {
+        method: method.as_str(),
+        path: match uri.path() {
+            "/api/graphql" => "/graphql",
+            path => path.strip_prefix("/api/v3").filter(|&rest| rest != "/graphql").unwrap_or(path),
+        },
+        token: text(header::AUTHORIZATION).and_then(|value| value.split_whitespace().nth(1)),
+        if_none_match: text(header::IF_NONE_MATCH),
+        body: &body,
+    };
+    let (_flight, [there, back]) = {
+        let mut state = sandbox.state();
+        (Flight(&sandbox, state.recorder.begin()), state.faults.delays())
+    };
+    wait(there).await;
+    let (reply, effect) = sandbox
+        .with(|state| state.answer(&call))
+        .unwrap_or_else(|error| (Reply::message(500, &error.message), None));
+    wait(back).await;
+    match effect {
+        Some(Effect::HangBefore | Effect::HangAfter) => std::future::pending().await,
+        Some(Effect::LostReply) => {
+            let reset = std::io::Error::from(std::io::ErrorKind::ConnectionReset);
+            Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(reset)])).into_response()
+        }
+        _ => reply.into_response(),
+    }
+}
+
+/// A timer of no length would still cost a tick of the timer wheel.
+async fn wait(delay: Duration) {
+    if !delay.is_zero() {
+        tokio::time::sleep(delay).await;
+    }
+}

@@ -1,0 +1,1 @@
+//! The sandbox is as strict as GitHub is known to be.

@@ -1,0 +1,121 @@
+//! Repositories, with as much of git as refs and their commits need.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Change, Repo, World};
+
+/// In `updateRefs`, "no such ref".
+pub const NO_OID: &str = "0000000000000000000000000000000000000000";
+
+/// The tree that every repository has.
+pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Commit {
+    pub message: String,
+    pub tree: String,
+    pub parents: Vec<String>,
+    pub author: String,
+    pub date: Timestamp,
+}
+
+/// An id that depends on the content alone, as git's does: equal commits made in one second collide.
+fn oid(content: &impl Serialize) -> String {
+    hex::encode(&Sha256::digest(serde_json::json!(content).to_string())[..20])
+}
+
+impl Repo {
+    /// Whether `ancestor` is `commit` or comes before it.
+    pub fn descends(&self, commit: &str, ancestor: &str) -> bool {
+        let mut seen = std::collections::BTreeSet::new();
+        let mut open = vec![commit];
+        while let Some(next) = open.pop() {
+            if next == ancestor {
+                return true;
+            }
+            if let Some(commit) = self.commits.get(next).filter(|_| seen.insert(next)) {
+                open.extend(commit.parents.iter().map(String::as_str));
+            }
+        }
+        false
+    }
+
+    /// Whether git and GitHub take this for a ref's full name.
+    pub fn is_ref_name(name: &str) -> bool {
+        let bad_part =
+            |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+        name.starts_with("refs/")
+            && name.matches('/').count() >= 2
+            && !name.split('/').any(bad_part)
+            && !name.contains(|c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c))
+            && !name.contains("..")
+            && !name.contains("@{")
+            && !name.ends_with('.')
+    }
+
+    /// Whether another ref is in the way, as a file is of a directory of the same name.
+    pub fn shadows(&self, name: &str) -> bool {
+        let below = format!("{name}/");
+        name.match_indices('/').any(|(end, _)| self.refs.contains_key(&name[..end]))
+            || self.refs.range(below.clone()..).next().is_some_and(|(n, _)| n.starts_with(&below))
+    }
+}
+
+impl World {
+    /// Finds `owner/name`, or creates it with one commit on `main`.
+    pub fn add_repo(&mut self, name: &str) -> usize {
+        self.find_repo(name).unwrap_or_else(|| {
+            let repo = self.repos.len();
+            let trees = [EMPTY_TREE.to_owned()].into();
+            self.repos.push(Repo { name: name.to_owned(), trees, ..Repo::default() });
+            let first = self.add_commit(repo, "Initial commit", EMPTY_TREE, Vec::new());
+            self.repos[repo].refs.insert("refs/heads/main".to_owned(), first);
+            repo
+        })
+    }
+
+    pub fn add_tree(&mut self, repo: usize, entries: &serde_json::Value) -> String {
+        let tree = oid(entries);
+        self.unsaved |= self.repos[repo].trees.insert(tree.clone());
+        tree
+    }
+
+    pub fn add_commit(
+        &mut self,
+        repo: usize,
+        message: &str,
+        tree: &str,
+        parents: Vec<String>,
+    ) -> String {
+        let commit = Commit {
+            message: message.to_owned(),
+            tree: tree.to_owned(),
+            parents,
+            author: self.actor.login.clone(),
+            date: self.now,
+        };
+        let id = oid(&commit);
+        self.repos[repo].commits.insert(id.clone(), commit);
+        self.unsaved = true;
+        id
+    }
+
+    /// Points a ref at a commit or deletes it, with no check.
+    pub fn set_ref(&mut self, repo: usize, name: &str, to: Option<&str>) {
+        let repo = &mut self.repos[repo];
+        let from = match to {
+            Some(to) => repo.refs.insert(name.to_owned(), to.to_owned()),
+            None => repo.refs.remove(name),
+        };
+        let change = Change::Ref {
+            repo: repo.name.clone(),
+            name: name.to_owned(),
+            from,
+            to: to.map(str::to_owned),
+            message: to.and_then(|to| repo.commits.get(to)).map(|commit| commit.message.clone()),
+        };
+        self.log(change);
+    }
+}
