@@ -13,6 +13,7 @@ pub mod move_item;
 pub mod notes;
 pub mod pickup;
 pub mod ports;
+pub mod presence;
 pub mod read;
 pub mod release;
 pub mod renew;

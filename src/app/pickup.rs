@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::batch::Job;
 use super::claim::{Commits, Won};
+use super::presence::{Witness, attend};
 use super::session::Session;
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
@@ -13,6 +14,7 @@ use crate::domain::heal::heal;
 use crate::domain::moves;
 use crate::domain::pickup::{Choice, How, Pickup, Request, choose, has_lease_of};
 use crate::domain::policy::{Safety, StateId};
+use crate::domain::presence::Outcome;
 use crate::domain::resume;
 use crate::domain::snapshot::{Item, Snapshot};
 use crate::domain::table::Table;
@@ -28,18 +30,33 @@ const BETWEEN_ROUNDS: Duration = Duration::from_millis(600);
 const SIDE_CHANGES: usize = 25;
 
 pub async fn pickup(session: &Session, request: &Request) -> Result<Pickup> {
-    let mut snapshot = session.board(session.reading_for(&request.query)?).await?;
-    pick_from(session, &mut snapshot, request).await
+    let work = |witness: Witness| async move {
+        let mut snapshot = session.board(session.reading_for(&request.query)?).await?;
+        witness.saw(&session.policy, &snapshot);
+        let pickup = pick_from(session, &mut snapshot, request, &witness).await;
+        match &pickup {
+            Ok(pickup) if pickup.picked => witness.outcome(Outcome::Picked),
+            Ok(_) => witness.outcome(Outcome::Idle),
+            Err(_) => witness.retract(),
+        }
+        pickup
+    };
+    let (pickup, warning) = attend(session, &request.agent, work).await;
+    let mut pickup: Pickup = pickup?;
+    pickup.warnings.extend(warning);
+    Ok(pickup)
 }
 
-/// A pickup on a board that has been read. `snapshot` learns what the claims bring to light.
+/// A pickup on a board that has been read. `snapshot` learns what the claims bring to light, and
+/// `witness` hears of a claim as it begins.
 pub async fn pick_from(
     session: &Session,
     snapshot: &mut Snapshot,
     request: &Request,
+    witness: &Witness,
 ) -> Result<Pickup> {
     reread_own(session, snapshot, request).await?;
-    let mut pickup = take(session, snapshot, request).await?;
+    let mut pickup = take(session, snapshot, request, witness).await?;
     if !session.dry_run
         && let Err(error) = repair_on_the_side(session, snapshot, request).await
     {
@@ -48,7 +65,12 @@ pub async fn pick_from(
     Ok(pickup)
 }
 
-async fn take(session: &Session, snapshot: &mut Snapshot, request: &Request) -> Result<Pickup> {
+async fn take(
+    session: &Session,
+    snapshot: &mut Snapshot,
+    request: &Request,
+    witness: &Witness,
+) -> Result<Pickup> {
     let (mut commits, id) = (Commits::default(), session.new_id());
     let reading = session.reading_for(&request.query)?;
     for round in 0..ROUNDS {
@@ -64,6 +86,7 @@ async fn take(session: &Session, snapshot: &mut Snapshot, request: &Request) -> 
         if how != How::Resume {
             check_login(session, snapshot, request, &bid.item).await?;
         }
+        witness.outcome(Outcome::Picked);
         let to = bid.to;
         let qualifies = |table: &Table<'_>, item: &Item| match how {
             How::Resume => {

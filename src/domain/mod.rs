@@ -19,11 +19,14 @@ pub mod marker;
 pub mod moves;
 pub mod pickup;
 pub mod policy;
+pub mod presence;
 #[cfg(test)]
 mod properties;
 pub mod resume;
 pub mod rules;
 pub mod snapshot;
+pub mod stored;
 pub mod table;
 pub mod text;
+pub mod waterfall;
 pub mod why;

@@ -1,0 +1,76 @@
+//! What is wrong with a pull request, and the record of each try at mending it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::block::Block;
+use crate::domain::comment::Comment;
+use crate::domain::error::Result;
+use crate::domain::marker::{self, Found, Marker};
+use crate::domain::policy::Team;
+use crate::domain::snapshot::{Checks, Mergeable, PullRequest, PullState, Review};
+use crate::domain::text::markdown;
+
+/// After this many attempts in a row at one trouble, `board next` no longer hands the item out.
+pub const MOST_ATTEMPTS: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    Conflict,
+    FailingChecks,
+    ChangesRequested,
+}
+
+/// Posted on the issue each time that its pull request is handed out for mending.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub agent: String,
+    /// As `owner/name#12`.
+    pub pr: String,
+    /// The head commit when the attempt began.
+    pub head: Option<String>,
+    pub trouble: Trouble,
+}
+
+impl Trouble {
+    /// The first thing to mend. Checks do not run on a pull request with a conflict.
+    pub fn of(pr: &PullRequest) -> Option<Self> {
+        let found = [
+            (Self::Conflict, pr.mergeable == Mergeable::Conflicting),
+            (Self::FailingChecks, matches!(pr.checks, Some(Checks::Failure | Checks::Error))),
+            (Self::ChangesRequested, pr.review == Some(Review::ChangesRequested)),
+        ];
+        let first = found.into_iter().find(|(_, found)| *found);
+        first.map(|(trouble, _)| trouble).filter(|_| pr.state == PullState::Open)
+    }
+
+    /// Completes "the pull request has …".
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Conflict => "a merge conflict",
+            Self::FailingChecks => "failing checks",
+            Self::ChangesRequested => "requested changes",
+        }
+    }
+}
+
+impl Marker for Attempt {
+    const KIND: &'static str = "attempt";
+
+    fn prose(&self) -> String {
+        let [agent, pr] = [&self.agent, &self.pr].map(|text| markdown(text));
+        format!("**{agent}** is working on {pr}, which has {}.", self.trouble.words())
+    }
+}
+
+/// The latest attempts in a row at one trouble of one pull request, oldest first. New commits do
+/// not end the row, since a loop pushes too. A block does: whoever lifts it grants a fresh start.
+pub fn attempts(comments: &[Comment], team: &Team) -> Result<Vec<Found<Attempt>>> {
+    let blocked = marker::latest::<Block>(comments, team)?;
+    let block = blocked.and_then(|block| comments.iter().rposition(|it| it.url == block.url));
+    let mut all = marker::all::<Attempt>(&comments[block.unwrap_or(0)..], team)?;
+    let what = |it: &Found<Attempt>| (it.marker.pr.clone(), it.marker.trouble);
+    let latest = all.last().map(what);
+    let other = all.iter().rposition(|it| Some(what(it)) != latest);
+    Ok(all.split_off(other.map_or(0, |at| at + 1)))
+}
