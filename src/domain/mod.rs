@@ -13,6 +13,7 @@ pub mod funnel;
 pub mod handoff;
 pub mod heal;
 pub mod journal;
+pub mod lanes;
 pub mod lease;
 pub mod limits;
 pub mod marker;

@@ -133,7 +133,7 @@ impl<'a> Funnel<'a> {
     }
 
     /// Issues that block each other never come free by themselves.
-    fn cycle(&self) -> Option<String> {
+    pub(super) fn cycle(&self) -> Option<String> {
         let blockers = |case: &Case<'_>| -> Vec<String> {
             let links = case.item.issue.iter().flat_map(|issue| &issue.blockers);
             links.filter(|link| link.state == PullState::Open).map(|link| link.name()).collect()
@@ -166,7 +166,7 @@ impl<'a> Funnel<'a> {
     }
 }
 
-fn is_work(case: &Case<'_>) -> bool {
+pub(super) fn is_work(case: &Case<'_>) -> bool {
     let finished = case.item.is_closed() || (case.is(State::is_finished) && !case.item.is_open());
     !finished && case.item.kind != ItemKind::PullRequest
 }

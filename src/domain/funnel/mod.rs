@@ -3,6 +3,7 @@
 
 mod cause;
 mod explanation;
+mod lane;
 mod query;
 mod rank;
 mod spelling;

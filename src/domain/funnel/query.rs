@@ -95,7 +95,7 @@ impl Query {
     }
 }
 
-fn lane_stage(table: &Table<'_>, typed: &str) -> Result<Stage> {
+pub(super) fn lane_stage(table: &Table<'_>, typed: &str) -> Result<Stage> {
     let Some(scale) = &table.policy.roles.lane else {
         return Err(Error::invalid(
             "no_lanes",

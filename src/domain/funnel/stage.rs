@@ -46,7 +46,7 @@ pub(super) enum Test {
 }
 
 /// How many items are held in each lane.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Load(BTreeMap<String, usize>);
 
 impl Load {
