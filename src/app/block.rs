@@ -8,6 +8,7 @@ use super::shift::{Moved, Opened, Shift, restarting};
 use crate::domain::block::Block;
 use crate::domain::case::Case;
 use crate::domain::change::Change;
+use crate::domain::claim::Claim;
 use crate::domain::error::{Error, Result};
 use crate::domain::lease::{Lease, after, whole_seconds};
 use crate::domain::moves::{self, Caller};
@@ -59,29 +60,67 @@ pub async fn block(
             Some(shift) => shift.lease,
             None => session.lease_for(&opened, allowed(&case, caller)?, caller),
         };
-        let returns_to = case.id.and_then(|id| match &session.policy[id] {
-            state if state.is_free() => Some(id),
-            _ => table.released(id),
-        });
         let block = Block {
             on: awaited(session, &opened, on.as_ref()).await?,
             retry_at: retry.map(|retry| match retry {
                 Retry::At(time) => time,
                 Retry::In(delay) => after(whole_seconds(table.now), delay),
             }),
-            agent: lease.agent.clone(),
-            returns_to: returns_to.map(|id| session.policy[id].name.clone()),
             ..block.clone()
         };
-        if !session.dry_run {
-            session.post(&opened.item, &block, table.moved_at(&opened.item)).await?;
-        }
-        let reason = session.policy.roles.reason.as_ref();
-        let first =
-            reason.and_then(|field| Change::set(&opened.item, field, Some(&block.summary())));
-        session.shift(&opened, Shift { to, lease, first }).await
+        enter(session, &opened, &case, lease, block).await
     })
     .await
+}
+
+/// Blocks an item whoever holds it. That is one move, so nobody can take the item in between.
+pub async fn impose(
+    session: &Session,
+    name: &ItemName,
+    caller: &Caller,
+    block: &Block,
+) -> Result<Moved> {
+    restarting(|| async {
+        let opened = session.open(name).await?;
+        let table = session.table(&opened.layout);
+        let case = opened.case(&table);
+        if let Some(until) = case.claim.busy_until(table.now) {
+            return Err(moves::busy(&opened.item.name(), until, table.now));
+        }
+        if !matches!(case.claim, Claim::Held { .. } | Claim::Lock { .. }) {
+            allowed(&case, caller)?;
+        }
+        moves::movable(&case)?;
+        if Case::new(&table, &opened.item).is(State::is_blocked) {
+            return Ok(session.unmoved(&case));
+        }
+        enter(session, &opened, &case, session.lease_for(&opened, None, caller), block.clone())
+            .await
+    })
+    .await
+}
+
+/// Records the block on the issue, then moves the card.
+async fn enter(
+    session: &Session,
+    opened: &Opened,
+    case: &Case<'_>,
+    lease: Lease,
+    block: Block,
+) -> Result<Moved> {
+    let to = blocked_state(session)?;
+    let returns_to = case.id.and_then(|id| match &session.policy[id] {
+        state if state.is_free() => Some(id),
+        _ => case.table.released(id),
+    });
+    let returns_to = returns_to.map(|id| session.policy[id].name.clone());
+    let block = Block { agent: lease.agent.clone(), returns_to, ..block };
+    if !session.dry_run {
+        session.post(&opened.item, &block, case.table.moved_at(&opened.item)).await?;
+    }
+    let reason = session.policy.roles.reason.as_ref();
+    let first = reason.and_then(|field| Change::set(&opened.item, field, Some(&block.summary())));
+    session.shift(opened, Shift { to, lease, first }).await
 }
 
 pub async fn unblock(session: &Session, name: &ItemName, caller: &Caller) -> Result<Moved> {

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::error::{Error, Result};
 use super::lease::SETTLES_IN;
 use super::marker::Marker;
-use super::snapshot::{ItemName, Link};
+use super::snapshot::{Item, ItemName, Link};
+use super::table::Table;
 use super::text::{clip, markdown, plain};
 
 /// A text field holds 1,024 bytes, and a character takes up to four.
@@ -117,6 +118,21 @@ pub fn mentions(text: &str) -> Vec<ItemName> {
     let words = text.split(|c: char| c.is_whitespace() || "(),;".contains(c));
     let named = words.filter(|word| word.contains(['#', '/']));
     named.filter_map(|word| word.trim_end_matches(['.', ':', '!', '?']).parse().ok()).collect()
+}
+
+/// When a blocked item was blocked, if that is known. A label has no time of its own.
+pub fn blocked_since(table: &Table<'_>, item: &Item) -> Option<Timestamp> {
+    let policy = table.policy;
+    let by_field = policy.blocked_state().is_some_and(|id| policy[id].labels.is_empty());
+    let recorded = item.wait.as_ref().and_then(|wait| wait.since);
+    recorded.max(table.moved_at(item).filter(|_| by_field))
+}
+
+/// What a blocked item's block, or else its card, says stops it.
+pub fn stated_reason(table: &Table<'_>, item: &Item) -> Option<String> {
+    let recorded = item.wait.as_ref().and_then(|wait| wait.block.as_ref());
+    let on_card = || Some(item.text(table.policy.roles.reason.as_ref()?)?.into_owned());
+    recorded.map(|block| block.reason.clone()).or_else(on_card)
 }
 
 impl Block {

@@ -124,7 +124,7 @@ fn is_cloud(host: &str) -> bool {
     host == PUBLIC || host.ends_with(".ghe.com")
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -40,9 +40,9 @@ use octocrab::{OctoBody, Octocrab};
 use tower::{BoxError, Service};
 
 pub use credentials::Credentials;
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, is_loopback};
 pub use setup::Access;
-pub use transport::Stats;
+pub use transport::{Stats, http_client};
 
 use self::credentials::Source;
 use self::fault::Fault;

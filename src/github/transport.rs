@@ -69,8 +69,8 @@ pub struct Reply {
     pub at: Timestamp,
 }
 
-/// Octocrab on the network. It is built without its retries, which would resend writes.
-pub fn network(endpoint: &Endpoint) -> Result<Octocrab> {
+/// A client that sends each request once, and only where it is told to.
+pub fn http_client(loopback: bool, plain_http: bool) -> reqwest::ClientBuilder {
     // This fails only when the program has chosen a provider already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is easy to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -78,13 +78,20 @@ pub fn network(endpoint: &Endpoint) -> Result<Octocrab> {
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never());
-    if endpoint.is_loopback() {
+    if loopback {
         http = http.no_proxy();
     }
-    if [&endpoint.rest, &endpoint.graphql].iter().all(|url| url.scheme() == "http") {
+    if plain_http {
         // Loading the system's certificates takes longer than a whole command on the sandbox.
         http = http.tls_certs_only([]);
     }
+    http
+}
+
+/// Octocrab on the network. It is built without its retries, which would resend writes.
+pub fn network(endpoint: &Endpoint) -> Result<Octocrab> {
+    let plain_http = [&endpoint.rest, &endpoint.graphql].iter().all(|url| url.scheme() == "http");
+    let http = http_client(endpoint.is_loopback(), plain_http);
     let build = || -> Result<Octocrab, BoxError> {
         // Octocrab puts the path of its base before every other path, so the base has none.
         let crab = Octocrab::builder().base_uri(endpoint.rest.origin().ascii_serialization())?;

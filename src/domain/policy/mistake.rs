@@ -51,7 +51,7 @@ impl Source {
         let span = self.text.floor_char_boundary(mistake.span.start)
             ..self.text.ceil_char_boundary(mistake.span.end);
         let inert = |text: &str| plain(&clip(text, 400));
-        let snippet = Snippet::source(&*self.text)
+        let snippet = Snippet::source(without_urls(&self.text))
             .path(plain(&self.name))
             .annotation(AnnotationKind::Primary.span(span));
         let report = (Level::ERROR.no_name().primary_title(inert(&mistake.message)))
@@ -59,4 +59,17 @@ impl Source {
             .element(Level::HELP.message(inert(&mistake.hint)));
         Renderer::plain().render(&[report])
     }
+}
+
+/// `text` with every URL but the project's starred out, byte for byte. A webhook's URL that was
+/// pasted in by mistake is a secret, and the report of that mistake may end up in a log.
+fn without_urls(text: &str) -> String {
+    let masked = |line: &str| match line.split_once("://") {
+        Some((before, rest)) if !before.trim_start().starts_with("project") => {
+            let kept = rest.trim_start_matches(|c| c != '\n');
+            format!("{before}://{}{kept}", "*".repeat(rest.len() - kept.len()))
+        }
+        _ => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(masked).collect()
 }

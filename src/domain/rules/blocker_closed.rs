@@ -13,27 +13,36 @@ pub const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Result<Option<Fault>> {
+/// What a blocked item waits on, if all of it is closed or merged.
+pub fn ended_waits<'c>(case: &'c Case<'_>) -> Vec<&'c Link> {
     let Some(issue) = case.item.issue.as_ref().filter(|_| case.is(State::is_blocked)) else {
-        return Ok(None);
+        return Vec::new();
     };
-    let (table, wait) = (case.table, case.item.wait.as_deref());
-    let named = wait.map_or(&[][..], |wait| &wait.on);
+    let named = case.item.wait.as_ref().map_or(&[][..], |wait| &wait.on);
     // A dependency that closed before the card was blocked is not what it waits on.
-    let blocked_at = table.moved_at(&case.item);
+    let blocked_at = case.table.moved_at(&case.item);
     let recent = issue.blockers.iter().filter(|link| link.closed_at >= blocked_at);
     let links: Vec<&Link> =
         if named.is_empty() { recent.collect() } else { named.iter().collect() };
     let waiting = issue.open_blockers > 0 || links.iter().any(|link| link.state == PullState::Open);
-    if links.is_empty() || waiting || !case.is_open_issue() {
-        return Ok(None);
-    }
+    if waiting || !case.is_open_issue() { Vec::new() } else { links }
+}
+
+/// `acme/app#7 is merged and acme/app#9 is closed`.
+pub fn fates(links: &[&Link]) -> String {
     let fate = |link: &&Link| match link.state {
         PullState::Merged => format!("{} is merged", link.name()),
         _ => format!("{} is closed", link.name()),
     };
-    let message =
-        format!("blocked, but {}", links.iter().map(fate).collect::<Vec<_>>().join(" and "));
+    links.iter().map(fate).collect::<Vec<_>>().join(" and ")
+}
+
+fn check(case: &Case<'_>) -> Result<Option<Fault>> {
+    let (table, wait, links) = (case.table, case.item.wait.as_deref(), ended_waits(case));
+    if links.is_empty() {
+        return Ok(None);
+    }
+    let message = format!("blocked, but {}", fates(&links));
     let reason = table.policy.roles.reason.as_ref().and_then(|field| case.item.text(field));
     let certain = match wait.and_then(|wait| wait.block.as_ref()) {
         Some(block) => block.on.is_some(),

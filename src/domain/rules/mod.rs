@@ -21,6 +21,8 @@ mod unreadable_lease;
 
 use jiff::Timestamp;
 
+pub use blocker_closed::{ended_waits, fates};
+
 use super::case::Case;
 use super::change::Change;
 use super::claim::Claim;

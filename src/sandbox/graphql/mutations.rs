@@ -226,7 +226,9 @@ impl Mutation<'_> {
                     id.clone_into(&mut choice.id)
                 }
                 Some(_) => {
-                    return Err(invalid("The single select option Id does not belong to the field"));
+                    return Err(invalid(
+                        "The single select option Id does not belong to the field",
+                    ));
                 }
                 None => {}
             }
