@@ -140,13 +140,14 @@ impl<'a> Walk<'a> {
         };
         let (kind, message) = match (size("first"), size("last")) {
             (None, None) if only_counts() => return 0,
-            (Some(size), None) | (None, Some(size)) if (1..=LARGEST_PAGE).contains(&size) => {
+            // The documented minimum is 1, but `gh project view` asks GitHub for 0.
+            (Some(size), None) | (None, Some(size)) if (0..=LARGEST_PAGE).contains(&size) => {
                 return size.unsigned_abs();
             }
             (Some(size), None) | (None, Some(size)) => (
                 "EXCESSIVE_PAGINATION",
                 format!(
-                    "Requesting {size} records on the `{name}` connection is outside the limit of 1 to {LARGEST_PAGE} records."
+                    "Requesting {size} records on the `{name}` connection is outside the limit of {LARGEST_PAGE} records."
                 ),
             ),
             (None, None) => (
