@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 use toml::de::{DeTable, DeValue};
 
 use super::syntax::{Key, POLICY, Shape};
 use crate::domain::policy::Mistake;
-use crate::domain::text::{closest, same, suggest};
+use crate::domain::text::{closest, duration, same, suggest};
 
 /// Keeps sums of times far from overflow.
 const LONGEST: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -105,12 +105,6 @@ pub fn integer(value: &DeValue<'_>) -> Option<i64> {
     value.as_integer().and_then(|digits| i64::from_str_radix(digits.as_str(), digits.radix()).ok())
 }
 
-fn duration(text: &str) -> Option<SignedDuration> {
-    let span: Span = text.trim().parse().ok()?;
-    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-    (SignedDuration::ZERO..=LONGEST).contains(&duration).then_some(duration)
-}
-
 impl Shape {
     /// Whether `value` is of the TOML type that this shape takes.
     fn takes(&self, value: &DeValue<'_>) -> bool {
@@ -191,7 +185,8 @@ impl Walk<'_> {
                 Ok(text(meant))
             }
             (Shape::Duration, DeValue::String(given)) => {
-                duration(given).map(Value::Duration).ok_or_else(|| wrong(&format!("\"{given}\"")))
+                let length = duration(given).filter(|length| *length <= LONGEST);
+                length.map(Value::Duration).ok_or_else(|| wrong(&format!("\"{given}\"")))
             }
             (Shape::Bool, DeValue::Boolean(given)) => Ok(Value::Bool(*given)),
             (Shape::Count(least), DeValue::Integer(digits)) => {

@@ -1,4 +1,5 @@
 //! Every test that drives the built binary.
 
 mod harness;
+mod init;
 mod sandbox;
