@@ -7,7 +7,7 @@ use crate::domain::text::{clip, count, plain, shell};
 
 /// The whole answer fits a small terminal.
 const MOST_LINES: usize = 25;
-const MOST_HINTS: usize = 6;
+const MOST_CAUSES: usize = 4;
 const MOST_CANDIDATES: usize = 3;
 const MOST_RELAXATIONS: usize = 2;
 const NAME_COLUMNS: usize = 36;
@@ -16,14 +16,13 @@ const BAR_COLUMNS: usize = 16;
 /// With `everything`, no stage, hint or candidate is left out.
 pub fn text(explanation: &Explanation, view: &View, everything: bool) -> String {
     let most = |n: usize| if everything { usize::MAX } else { n };
-    let answer = match explanation.pickable {
-        0 => paint(BAD, "nothing to pick"),
-        n => paint(GOOD.bold(), format!("{n} pickable")),
+    let (style, n) = match explanation.pickable {
+        0 => (BAD, "none".to_owned()),
+        n => (GOOD.bold(), n.to_string()),
     };
-    let head = vec![
-        format!("{}: {answer} of {}", paint(BOLD, &view.board), count(explanation.total, "item")),
-        String::new(),
-    ];
+    let answer = format!("{n} of {} can be picked", count(explanation.total, "item"));
+    let head =
+        vec![format!("{}: {}", paint(BOLD, &view.board), paint(style, answer)), String::new()];
 
     let mut tail = vec![String::new()];
     if explanation.pickable == 0 {
@@ -39,15 +38,14 @@ pub fn text(explanation: &Explanation, view: &View, everything: bool) -> String 
             plain(&clip(title, 56))
         ));
     }
-    let hints = &explanation.hints;
-    // The limits of an answer come last in the list, and are never the ones to be cut.
-    let limits = explanation.caveats.notes(explanation.total).len();
-    let causes = hints[..hints.len() - limits].iter().take(most(MOST_HINTS - limits));
-    let shown = causes.chain(&hints[hints.len() - limits..]);
-    tail.extend(shown.map(|hint| format!("  {}", paint(NOTE, hint))));
+    let (causes, notes) = explanation.hints.split_at(explanation.causes);
+    tail.extend(
+        causes.iter().take(most(MOST_CAUSES)).map(|hint| format!("  {}", paint(NOTE, hint))),
+    );
     if explanation.pickable == 0 || everything {
         tail.extend(explanation.relaxations.iter().take(most(MOST_RELAXATIONS)).map(relaxation));
     }
+    tail.extend(notes.iter().map(|note| paint(DIM, note)));
     if tail.len() == 1 {
         tail.clear();
     }
@@ -65,11 +63,8 @@ fn capitalized(sentence: &str) -> String {
 fn relaxation(relaxation: &Relaxation) -> String {
     let skips: Vec<String> =
         relaxation.drop.iter().map(|name| format!("--skip {}", shell(name))).collect();
-    format!(
-        "  {} with {}",
-        paint(GOOD, format!("+{} pickable", relaxation.gains)),
-        plain(&skips.join(" "))
-    )
+    let gain = paint(GOOD, format!("To see {} more:", relaxation.gains));
+    format!("  {gain} add {}", plain(&skips.join(" ")))
 }
 
 /// The header and the rows, in at most `room` lines.
@@ -129,9 +124,10 @@ fn table(explanation: &Explanation, view: &View, room: usize, everything: bool) 
             - explanation.pickable
             - shown.iter().map(|it| it.removed).sum::<usize>();
         let removed = if removed == 0 { "nothing".to_owned() } else { removed.to_string() };
+        let others = count(hidden, "other stage");
         lines.push(paint(
             DIM,
-            format!("  ({} removed {removed}; --verbose lists all)", count(hidden, "other stage")),
+            format!("  {others} removed {removed}. Alone: stopped by no other stage."),
         ));
     }
     lines

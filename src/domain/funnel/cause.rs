@@ -80,7 +80,7 @@ impl<'a> Funnel<'a> {
         tally.into_iter().min_by_key(order)
     }
 
-    pub(super) fn hints(&self) -> Vec<String> {
+    pub(super) fn causes(&self) -> Vec<String> {
         let mut hints = self.misspellings();
         if self.ranked.is_empty() {
             hints.extend(self.what_it_saw());
@@ -88,14 +88,13 @@ impl<'a> Funnel<'a> {
             hints.extend(self.holders());
             hints.extend(self.cycle());
         }
-        let healed = self.in_lane().filter(|case| matches!(case.item, Cow::Owned(_))).count();
-        if healed > 0 {
-            let cards = count(healed, "card");
-            hints.push(format!(
-                "Judged as `board heal` would leave {cards}; --as-is judges what is stored."
-            ));
-        }
         hints
+    }
+
+    pub(super) fn healed(&self) -> Option<String> {
+        let healed = self.in_lane().filter(|case| matches!(case.item, Cow::Owned(_))).count();
+        let cards = are(healed, "card");
+        (healed > 0).then(|| format!("{cards} judged as if healed; --as-is judges what is stored."))
     }
 
     fn what_it_saw(&self) -> Vec<String> {

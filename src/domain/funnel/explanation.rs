@@ -30,6 +30,9 @@ pub struct Explanation {
     pub relaxations: Vec<Relaxation>,
     /// Likely causes, then the limits of the answer.
     pub hints: Vec<String>,
+    /// How many of the hints are causes.
+    #[serde(skip)]
+    pub(crate) causes: usize,
     /// The items that pass, in the order that they are handed out.
     pub candidates: Vec<Summary>,
 }
@@ -80,7 +83,9 @@ impl Funnel<'_> {
         }
         let relaxation = |(set, gains)| Relaxation { drop: self.names(set), gains };
         let caveats = Caveats::of(self.snapshot);
-        let mut hints = self.hints();
+        let mut hints = self.causes();
+        let causes = hints.len();
+        hints.extend(self.healed());
         hints.extend(caveats.notes(self.judged.len()));
         Explanation {
             total: self.judged.len(),
@@ -90,6 +95,7 @@ impl Funnel<'_> {
             stages,
             relaxations: self.relaxations().into_iter().map(relaxation).collect(),
             hints,
+            causes,
             candidates: self.candidates().map(Item::summary).collect(),
         }
     }

@@ -1,0 +1,177 @@
+//! Each rule on a board that has only its one fault, and the cautions around the fixes.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Board, POLICY};
+use crate::incident::{cards, list};
+
+pub fn card(board: &Board, status: &str, stage: &str) -> u64 {
+    board.add(json!({"Status": status, "Execution Stage": stage, "Platform": "iOS"}))
+}
+
+/// The one finding, as its rule, its safety and its changes' results.
+#[track_caller]
+fn finding(board: &Board) -> Value {
+    let audit = board.json(3, &["audit"]);
+    let [finding] = list(&audit["findings"]) else { panic!("{audit:#}") };
+    let changes = list(&finding["changes"])
+        .iter()
+        .map(|it| (it["field"].as_str().unwrap().to_owned(), it["to"].clone()));
+    json!([finding["rule"], finding["fix"], changes.collect::<serde_json::Map<_, _>>()])
+}
+
+fn healed(board: &Board, flags: &[&str]) -> usize {
+    list(&board.json(0, &[&["heal"], flags].concat())["applied"]).len()
+}
+
+#[test]
+fn an_issue_closed_as_not_planned_is_never_merged_and_goes_to_the_cancelled_column() {
+    let board = Board::empty();
+    let item = card(&board, "Todo", "Implementing");
+    let pr = board.act(json!({"do": "open_pr", "closes": item}))["number"].clone();
+    board.act(json!({"do": "merge", "pr": pr, "keep_open": true}));
+    assert_eq!(finding(&board), json!(["merged-but-open", "none", {}]));
+    board.act(json!({"do": "close", "item": item, "reason": "not_planned"}));
+    assert_eq!(finding(&board), json!(["closed-not-finished", "safe", {"Status": "Done"}]));
+
+    let cancelled =
+        "[state.dropped]\nkind = \"finished\"\ncancelled = true\nlabels = [\"dropped\"]\n";
+    board.policy(&format!("{POLICY}\n{cancelled}"));
+    assert_eq!(finding(&board), json!(["closed-not-finished", "safe", {"Labels": "dropped"}]));
+    // Once it is in any finished column, it stays there.
+    board.set(item, "Status", "Done");
+    board.json(0, &["audit"]);
+}
+
+#[test]
+fn an_open_issue_in_done_returns_by_itself_only_if_it_was_reopened() {
+    let board = Board::empty();
+    let item = card(&board, "Done", "Merged");
+    let back = json!({"Execution Stage": "Spec Approved", "Status": "Todo"});
+    assert_eq!(finding(&board), json!(["open-but-finished", "unsafe", back]));
+    assert_eq!(healed(&board, &[]), 0);
+    board.run(&["heal", "--strict"]).exits(3);
+    board.act(json!({"do": "close", "item": item}));
+    board.act(json!({"do": "reopen", "item": item}));
+    assert_eq!(finding(&board), json!(["open-but-finished", "safe", back]));
+    assert_eq!(healed(&board, &[]), 1);
+
+    // Undoing it would write Done, and a workflow would then close the issue.
+    assert_eq!(board.json(0, &["undo"])["applied"], json!([]));
+}
+
+#[test]
+fn a_card_edited_a_moment_ago_is_reported_but_left_alone() {
+    let board = Board::empty();
+    let item = card(&board, "Todo", "Spec Approved");
+    board.set(item, "Execution Stage", "Merged");
+    board.act(json!({"do": "close", "item": item}));
+    assert_eq!(finding(&board)[0], "closed-not-finished");
+    assert_eq!(healed(&board, &[]), 0);
+    board.advance("6m");
+    assert_eq!(healed(&board, &[]), 1);
+}
+
+#[test]
+fn work_with_no_lease_is_requeued_after_a_quiet_day_unless_it_is_a_persons() {
+    let board = Board::empty();
+    let [quiet, theirs] = [(); 2].map(|()| card(&board, "In Progress", "Implementing"));
+    board.act(json!({"do": "assign", "item": theirs, "add": ["mona"]}));
+    board.act(json!({"do": "comment", "item": quiet, "body": "still on it"}));
+    board.advance("23h");
+    assert_eq!(finding(&board), json!(["no-claim", "safe", {"Status": "Todo"}]));
+    assert_eq!(healed(&board, &[]), 0);
+    board.advance("2h");
+    assert_eq!(healed(&board, &[]), 1);
+    assert_eq!(cards(&board)[&theirs]["Status"], "In Progress");
+}
+
+#[test]
+fn a_lock_needs_an_owner_and_an_open_issue() {
+    let board = Board::empty();
+    let item = card(&board, "In Progress", "Implementing");
+    board.set(item, "Execution Lock", "Locked");
+    assert_eq!(
+        finding(&board),
+        json!(["claim-without-owner", "safe", {"Status": "Todo", "Execution Lock": "Unlocked"}])
+    );
+    board.set(item, "Status", "Done");
+    board.act(json!({"do": "close", "item": item}));
+    assert_eq!(
+        finding(&board),
+        json!(["finished-still-locked", "safe", {"Execution Lock": "Unlocked"}])
+    );
+}
+
+#[test]
+fn the_card_is_made_to_agree_with_a_live_lease_which_survives() {
+    let board = Board::empty();
+    let item = card(&board, "Todo", "Spec Approved");
+    let lease = board.json(0, &["pickup", "--agent", "a"])["lease"]["id"].clone();
+    board.set(item, "Agent Owner", "b");
+    board.advance("4m");
+    assert_eq!(finding(&board), json!(["lease-mismatch", "safe", {"Agent Owner": "a"}]));
+    assert_eq!(healed(&board, &[]), 1);
+    board.json(0, &["renew", &item.to_string(), "--lease", lease.as_str().unwrap()]);
+}
+
+#[test]
+fn a_card_with_no_status_or_no_lane_is_reported() {
+    let board = Board::empty();
+    let item = board.add(json!({"Platform": "Web"}));
+    assert_eq!(finding(&board), json!(["no-status", "unsafe", {"Status": "Todo"}]));
+    assert_eq!((healed(&board, &[]), healed(&board, &["--unsafe"])), (0, 1));
+    board.act(json!({"do": "set_field", "item": item, "field": "Platform"}));
+    assert_eq!(finding(&board), json!(["no-lane", "none", {}]));
+    board.policy(&POLICY.replace("[heal]\n", "[heal]\nrules = { no-lane = \"off\" }\n"));
+    board.json(0, &["audit"]);
+}
+
+#[test]
+fn a_block_ends_when_its_dependency_closes() {
+    let board = Board::empty();
+    let (item, blocker) = (
+        card(&board, "Blocked", "Spec Approved"),
+        board.act(json!({"do": "add_issue", "off_board": true}))["number"].clone(),
+    );
+    assert_eq!(finding(&board), json!(["blocked-without-reason", "none", {}]));
+    board.act(json!({"do": "add_blocker", "item": item, "by": blocker}));
+    board.json(0, &["audit"]);
+    board.act(json!({"do": "close", "item": blocker}));
+    assert_eq!(finding(&board), json!(["blocker-closed", "safe", {"Status": "Todo"}]));
+    // With another reason on the card, the closed issue may not be all that it waits on.
+    board.set(item, "Blocked Reason", "legal has to review the wording");
+    assert_eq!(finding(&board)[1], "unsafe");
+}
+
+#[test]
+fn the_lease_of_an_archived_item_is_deleted_once_it_expires() {
+    let board = Board::empty();
+    let item = card(&board, "Todo", "Spec Approved");
+    board.json(0, &["pickup", "--agent", "a"]);
+    card(&board, "Todo", "Spec Drafted");
+    board.act(json!({"do": "archive", "item": item}));
+    board.json(0, &["audit"]);
+    board.advance("5h");
+    assert_eq!(finding(&board), json!(["stray-lease", "safe", {}]));
+    assert_eq!(healed(&board, &[]), 1);
+    assert_eq!(crate::life::claims(&board), [0; 0]);
+}
+
+#[test]
+fn hidden_items_drafts_and_a_cycle_of_blockers_are_explained() {
+    let board = Board::empty();
+    let [one, other] = [(); 2].map(|()| card(&board, "Todo", "Spec Approved"));
+    board.act(json!({"do": "add_blocker", "item": one, "by": other}));
+    board.act(json!({"do": "add_blocker", "item": other, "by": one}));
+    for kind in ["draft", "redacted"] {
+        board.act(json!({"do": "add_issue", "kind": kind, "fields": {"Status": "Todo"}}));
+    }
+    let explained = board.json(5, &["pickup", "--agent", "a"])["explanation"].clone();
+    assert_eq!((&explained["hidden"], &explained["stages"][0]["removed"]), (&json!(1), &json!(2)));
+    let cycle = format!(
+        "Blockers form a cycle: acme/app#{one} → acme/app#{other} → acme/app#{one}. Remove one link."
+    );
+    assert!(list(&explained["hints"]).contains(&json!(cycle)), "{explained:#}");
+    board.json(0, &["audit"]);
+}
