@@ -174,11 +174,11 @@ impl World {
             pull.review = pr.review.and_then(|review| match review {
                 saved::Review::Approved => Some(Review::Approved),
                 saved::Review::ChangesRequested => Some(Review::ChangesRequested),
-                saved::Review::ReviewRequired => Some(Review::ReviewRequired),
+                saved::Review::ReviewRequired => Some(Review::Required),
                 saved::Review::Unknown => None,
             });
             pull.mergeable = match pr.mergeable {
-                saved::Mergeable::Mergeable => Mergeable::Mergeable,
+                saved::Mergeable::Mergeable => Mergeable::Clean,
                 saved::Mergeable::Conflicting => Mergeable::Conflicting,
                 saved::Mergeable::Unknown => Mergeable::Unknown,
             };

@@ -142,7 +142,7 @@ impl World {
                 let pull = self.open_pull(index);
                 let pull = &mut self.edit_issue(pull).pull;
                 pull.checks.insert("test".to_owned(), Check::Success);
-                pull.review = Some(Review::ReviewRequired);
+                pull.review = Some(Review::Required);
             }
             TodoInAbandonedReview => {
                 let pull = self.open_pull(index);

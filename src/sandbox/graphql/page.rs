@@ -20,10 +20,12 @@ pub struct Page {
 
 /// The members of long connections, with the revision of the world that they are true of.
 #[derive(Debug, Default)]
-pub struct Listings(RefCell<BTreeMap<String, (u64, Arc<[u64]>)>>);
+pub struct Listings(RefCell<BTreeMap<String, (u64, Keys)>>);
+
+type Keys = Arc<[u64]>;
 
 impl Listings {
-    pub fn get(&self, world: &World, name: String, scan: impl FnOnce() -> Vec<u64>) -> Arc<[u64]> {
+    pub fn get(&self, world: &World, name: String, scan: impl FnOnce() -> Vec<u64>) -> Keys {
         let mut listings = self.0.borrow_mut();
         if let Some((_, keys)) = listings.get(&name).filter(|(at, _)| *at == world.revision) {
             return keys.clone();
@@ -31,7 +33,7 @@ impl Listings {
         if listings.len() >= MOST_LISTINGS {
             listings.clear();
         }
-        let keys: Arc<[u64]> = scan().into();
+        let keys: Keys = scan().into();
         listings.insert(name, (world.revision, keys.clone()));
         keys
     }

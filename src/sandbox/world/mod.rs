@@ -167,14 +167,16 @@ pub struct Pull {
 pub enum Review {
     Approved,
     ChangesRequested,
-    ReviewRequired,
+    #[serde(rename = "review_required")]
+    Required,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mergeable {
     #[default]
-    Mergeable,
+    #[serde(rename = "mergeable")]
+    Clean,
     Conflicting,
     Unknown,
 }
