@@ -128,6 +128,12 @@ impl Context {
         })
     }
 
+    /// Whether the user asked for a board. The policy's `project` alone is not asking.
+    pub fn names_board(&self) -> bool {
+        let Globals { project, from, sandbox, .. } = &self.globals;
+        given(project.as_ref()).is_some() || from.is_some() || *sandbox
+    }
+
     /// The policy file, if there is one.
     pub fn policy(&self) -> Result<Option<Policy>> {
         let here = std::env::current_dir().unwrap_or_default();

@@ -124,7 +124,8 @@ impl Stage {
                     || load.in_lane_of(case).is_none_or(|(held, most)| held < most)
             }
             Test::Clause { clause, .. } => {
-                hidden || (item.is_unverified() && clause.reads_truth()) || case.test(clause)?
+                // A draft has no truth either, and must not make `.issue.x | f` fail for everyone.
+                hidden || (item.issue.is_none() && clause.reads_truth()) || case.test(clause)?
             }
         })
     }

@@ -70,8 +70,21 @@ impl Policy {
         }
     }
 
+    /// What [`Self::check_fit`] fails with, one by one.
+    pub fn misfits(&self, snapshot: &Snapshot) -> Vec<Mistake> {
+        match snapshot.origin {
+            Origin::Github => self.layout_mistakes(&snapshot.layout),
+            Origin::Gh | Origin::Export => self.foreign(snapshot).into_iter().collect(),
+        }
+    }
+
     /// As [`Self::check_fit`], for a layout that lists every field and option.
     pub fn check_layout(&self, layout: &Layout) -> Result<()> {
+        let hint = "change the policy or the board so that they agree";
+        self.source.refuse(self.layout_mistakes(layout), hint)
+    }
+
+    fn layout_mistakes(&self, layout: &Layout) -> Vec<Mistake> {
         let mut faulty: Vec<&str> = Vec::new();
         let mut mistakes = Vec::new();
         for Mention { span, need } in &self.mentions {
@@ -93,7 +106,7 @@ impl Policy {
             mistakes
                 .extend(problems.into_iter().map(|(what, hint)| Mistake::new(span, what, hint)));
         }
-        self.source.refuse(mistakes, "change the policy or the board so that they agree")
+        mistakes
     }
 
     /// The fields and options that the board lacks, and whose kind the policy reveals.

@@ -1,0 +1,168 @@
+//! Heals every combination, and reports those that end badly or never end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::card::{self, Fact, PERSON};
+use super::search::Prover;
+use super::space::About;
+use super::{Problem, listed};
+use crate::domain::case::Case;
+use crate::domain::claim::Claim;
+use crate::domain::error::Result;
+use crate::domain::heal::{Healed, Step, heal};
+use crate::domain::policy::{Policy, Safety, State, StateId};
+use crate::domain::rules::RULES;
+use crate::domain::snapshot::{CloseReason, Item, PullState};
+
+/// Combinations that go wrong in the same way are one problem.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Ending {
+    /// The rules that take turns, with their lines.
+    Cycle(BTreeSet<(Option<usize>, String)>),
+    NeverExpires(StateId),
+    /// A built-in rule would have mended it, had the policy not switched that off.
+    RuleOff(&'static str),
+    /// What the card is left as.
+    Left(&'static str, Option<StateId>),
+}
+
+pub fn problems(prover: &Prover<'_>) -> Result<Vec<Problem>> {
+    let (table, space) = (prover.table, prover.space);
+    let policy = table.policy;
+    let truth = [About::Reopened, About::Prs].into();
+    let (loose, claims) = (&(&space.marks | &space.healing) | &truth, claims(policy));
+    let (loose, marks) = (space.values(&loose), space.values(&space.marks));
+    let claimed = [&marks[..], &[&claims[..]]].concat();
+    // The policy's own expressions run only on an open issue that nobody holds, and a claim that
+    // is healed away leaves such a card. So claimed and closed cards vary only in their marks.
+    let searches = [
+        (vec![], &loose),
+        (vec![], &claimed),
+        (vec![Fact::Reason(CloseReason::Completed)], &claimed),
+        (vec![Fact::Reason(CloseReason::Completed), Fact::Prs(&[PullState::Merged])], &marks),
+        (vec![Fact::Reason(CloseReason::NotPlanned)], &marks),
+    ];
+    let sizes = searches.iter().map(|(_, dimensions)| Prover::size(dimensions));
+    prover.afford(sizes.fold(0, usize::saturating_add))?;
+
+    let mut endings: BTreeMap<Ending, Vec<Fact>> = BTreeMap::new();
+    for (base, dimensions) in searches {
+        prover.find(&base, dimensions, |facts, item| {
+            // An expression that fails is reported for that.
+            let healed = heal(table, item, Safety::Unsafe).ok();
+            if let Some(ending) = healed.and_then(|healed| ending(item, &healed)) {
+                let shortest = endings.entry(ending).or_insert_with(|| facts.to_vec());
+                if facts.len() < shortest.len() {
+                    *shortest = facts.to_vec();
+                }
+            }
+            false
+        })?;
+    }
+    let problem = |(ending, facts): (Ending, Vec<Fact>)| {
+        Some(problem(policy, ending)?.shown_by(card::describe(table, &facts)))
+    };
+    Ok(endings.into_iter().filter_map(problem).collect())
+}
+
+fn claims(policy: &Policy) -> Vec<Fact> {
+    let (lock, owner) = (policy.roles.lock.is_some(), policy.roles.owner.is_some());
+    let held = policy.state_ids().filter(|id| policy[*id].is_held());
+    let leases = held.flat_map(|state| [false, true].map(|expired| Fact::Lease { state, expired }));
+    let locks = [owner.then_some(true), lock.then_some(false)].into_iter().flatten();
+    let locks = locks.map(|named| Fact::Lock { named });
+    locks.chain(leases).chain([Fact::Assignee(PERSON.to_owned())]).collect()
+}
+
+/// `None` for a card that ends in a legal state, with the claim that goes with it.
+fn ending(before: &Item, healed: &Healed<'_>) -> Option<Ending> {
+    let (case, policy) = (&healed.case, healed.case.table.policy);
+    if healed.cycles {
+        let turning = &healed.steps[healed.steps.len() / 2..];
+        let rule = |step: &Step| (step.fault.line, culprit(policy, step));
+        return Some(Ending::Cycle(turning.iter().map(rule).collect()));
+    }
+    let left = match &case.claim {
+        // An open item that is a person's is theirs to mend.
+        _ if case.person().is_some() && before.is_open() => return None,
+        _ if case.id.is_none() => "in no state",
+        _ if before.is_closed() && !case.is(State::is_finished) => "closed but not finished",
+        _ if before.is_open() && case.is(State::is_finished) => "open but finished",
+        Claim::Held { pending, .. } if pending.is_empty() => return None,
+        Claim::Free if !case.is(State::is_held) => return None,
+        Claim::Free => "in progress with no holder",
+        _ => "under a claim that holds nothing",
+    };
+    let held = case.id.filter(|id| policy[*id].is_held() && before.is_open());
+    if let Some(id) = held.filter(|id| case.table.released(*id).is_none()) {
+        return Some(Ending::NeverExpires(id));
+    }
+    match overridden(case) {
+        Some((name, None)) => Some(Ending::RuleOff(name)),
+        // The team has asked to be told instead, so it is not silent. A dead agent's item must
+        // still come back by itself.
+        Some((_, Some(_))) if case.claim.lease().is_none() || before.is_closed() => None,
+        Some((name, Some(_))) => Some(Ending::RuleOff(name)),
+        None => Some(Ending::Left(left, case.id)),
+    }
+}
+
+/// The first rule that has a fix for the card and that the policy keeps from applying it.
+fn overridden(case: &Case<'_>) -> Option<(&'static str, Option<Safety>)> {
+    RULES.iter().find_map(|rule| {
+        let overrides = &case.table.policy.heal.overrides;
+        let (_, level) = overrides.iter().find(|(name, _)| name == rule.name)?;
+        let fault = (rule.check)(case).ok()??;
+        (fault.safety != Safety::Advice && level.is_none_or(|it| it == Safety::Advice))
+            .then_some((rule.name, *level))
+    })
+}
+
+/// What made a step, as the policy's reader would name it.
+pub fn culprit(policy: &Policy, step: &Step) -> String {
+    let Some(line) = step.fault.line else { return format!("the rule {}", step.rule) };
+    match policy.heal.repairs.iter().find(|repair| repair.line == line) {
+        Some(repair) => format!("the repair \"{}\" (line {line})", repair.name),
+        None => format!("the heal move on line {line}"),
+    }
+}
+
+fn problem(policy: &Policy, ending: Ending) -> Option<Problem> {
+    Some(match ending {
+        Ending::Cycle(rules) => {
+            let undo = if rules.len() == 1 { "never settles" } else { "undo each other for ever" };
+            let message = format!("{} {undo}", listed(rules.iter().map(|(_, name)| name)));
+            let hint = "narrow a condition, so that none matches the card that another leaves";
+            let line = rules.iter().filter_map(|(line, _)| *line).max();
+            Problem { line, ..Problem::new("repairs_cycle", message, hint) }
+        }
+        Ending::NeverExpires(id) => {
+            let name = &policy[id].name;
+            let message = format!("{name} never expires: an agent that dies keeps its item");
+            let hint = format!("add a [[transition]] from \"{name}\" to its queue, by \"release\"");
+            Problem::new("never_expires", message, hint).at(policy[id].line)
+        }
+        Ending::RuleOff(rule) => {
+            let (code, message) = match rule {
+                "stale-claim" => ("never_expires", "no claim expires"),
+                _ => ("unhealed", "nothing heals this combination"),
+            };
+            let message = format!("{message}, because the policy disables the rule {rule}");
+            let hint = format!("remove `{rule}` from the rules under [heal]");
+            let lines = policy.source.text.lines().map(|it| it.split('#').next().unwrap_or(it));
+            let line = lines.zip(1..).find(|(it, _)| it.to_lowercase().contains(rule));
+            Problem { line: line.map(|(_, line)| line), ..Problem::new(code, message, hint) }
+        }
+        Ending::Left(left, id) => {
+            let message = format!("no rule heals a card that is {left}");
+            let hint = match id {
+                Some(_) => "add a [[transition]] from the finished state to a queue, by \"reopen\"",
+                None => {
+                    "let a state accept it, add a [[heal.repair]] for it, or add a \"reopen\" move, whose target is the last resort"
+                }
+            };
+            let state = id.map(|id| &policy[id]).or(policy.states.first())?;
+            Problem::new("unhealed", message, hint).at(state.line)
+        }
+    })
+}

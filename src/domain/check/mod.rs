@@ -1,0 +1,167 @@
+//! Proves, with no board, that a policy cannot strand work.
+//!
+//! The cards that a policy can tell apart are finite. Each is built as a real item and put to the
+//! real engine, so the proof cannot drift from what `heal` and `pickup` do.
+
+mod board;
+mod card;
+mod failures;
+mod guards;
+mod healing;
+mod offers;
+mod overlap;
+mod paths;
+mod search;
+mod space;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+pub use board::Settings;
+
+use super::error::Result;
+use super::expr::Expr;
+use super::policy::{Actor, Policy};
+use super::snapshot::{Layout, Project};
+use super::table::Table;
+use search::Prover;
+use space::Space;
+
+/// What `check` found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// The policy file, which every `line` is in.
+    pub policy: String,
+    /// How many states it declares.
+    pub states: usize,
+    /// How many moves it declares.
+    pub moves: usize,
+    /// How many cards were put to the engine.
+    pub combinations: usize,
+    /// Whether a board was checked too.
+    pub board_checked: bool,
+    /// What would strand work.
+    pub problems: Vec<Problem>,
+    /// Expressions that depend on something that cannot be enumerated.
+    pub unproved: Vec<Unproved>,
+    /// What is worth knowing about the board, and what could not be learned of it.
+    pub notes: Vec<String>,
+}
+
+/// One way in which work would be stranded.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// A stable name in snake case, such as `dead_end`.
+    pub code: &'static str,
+    /// What is wrong.
+    pub message: String,
+    /// The policy's line; null for a problem of the board or the token.
+    pub line: Option<usize>,
+    /// The shortest card or path that shows it.
+    pub example: Option<String>,
+    /// What mends it.
+    pub hint: String,
+}
+
+/// An expression that the proof leaves out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unproved {
+    /// Its text.
+    pub expression: String,
+    /// The line of its filter, move or repair.
+    pub line: usize,
+    /// What it depends on.
+    pub reason: String,
+}
+
+impl Problem {
+    fn new(code: &'static str, message: String, hint: impl Into<String>) -> Self {
+        Self { code, message, line: None, example: None, hint: hint.into() }
+    }
+
+    fn at(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    fn shown_by(self, example: String) -> Self {
+        Self { example: Some(example), ..self }
+    }
+}
+
+pub fn check(policy: &Policy) -> Result<Check> {
+    let layout = layout(policy);
+    let written = Table::new(policy, &layout, card::now());
+    let space = Space::of(&written);
+    let provable = provable(policy, &space);
+    let table = Table::new(&provable, &layout, written.now);
+    let prover = Prover::new(&table, &space);
+
+    // First, since it is the largest search and can tell its size before it starts.
+    let unhealed = healing::problems(&prover)?;
+    let mut problems = paths::problems(&written);
+    problems.extend(offers::problems(&prover)?);
+    problems.extend(overlap::problems(&prover)?);
+    problems.extend(guards::problems(&prover)?);
+    problems.extend(unhealed);
+    problems.extend(failures::problems(&written, &space));
+
+    let unproved = expressions(policy).filter_map(|(expr, line)| {
+        let reason = space.doubt(expr)?.to_owned();
+        Some(Unproved { expression: expr.source().to_owned(), line, reason })
+    });
+    let mut unproved: Vec<Unproved> = unproved.collect();
+    unproved.sort_by_cached_key(|it| (it.line, it.expression.clone()));
+    unproved.dedup();
+    Ok(Check {
+        policy: policy.source.name.clone(),
+        states: policy.states.len(),
+        moves: policy.transitions.len(),
+        combinations: prover.tried(),
+        board_checked: false,
+        problems,
+        unproved,
+        notes: Vec::new(),
+    })
+}
+
+/// The least board that the policy fits.
+fn layout(policy: &Policy) -> Layout {
+    let (id, title, url) = Default::default();
+    let project = Project { id, owner: "example".to_owned(), number: 1, title, url };
+    let empty = Layout { project: Some(project), fields: Vec::new() };
+    empty.with(&policy.lacks(&empty))
+}
+
+/// Each expression that bears on where an item goes, with its line.
+fn expressions(policy: &Policy) -> impl Iterator<Item = (&Expr, usize)> {
+    let guards = (policy.transitions.iter())
+        .flat_map(|it| it.require.iter().map(move |guard| (&guard.test, it.line)));
+    let clauses = (policy.pickup.filters.iter())
+        .flat_map(|it| it.clauses.iter().map(move |clause| (clause, it.line)));
+    let repairs = policy.heal.repairs.iter().filter_map(|it| Some((it.when.as_ref()?, it.line)));
+    guards.chain(clauses).chain(repairs)
+}
+
+/// The policy without what cannot be enumerated: such a filter or guard is taken to pass, and
+/// such a repair not to apply.
+fn provable(policy: &Policy, space: &Space) -> Policy {
+    let known = |expr: &Expr| space.reads(expr).is_some();
+    let mut policy = policy.clone();
+    (policy.transitions)
+        .retain(|it| it.by != Actor::Heal || it.require.iter().all(|guard| known(&guard.test)));
+    policy.transitions.iter_mut().for_each(|it| it.require.retain(|guard| known(&guard.test)));
+    policy.pickup.filters.iter_mut().for_each(|filter| filter.clauses.retain(known));
+    policy.heal.repairs.retain(|repair| repair.when.as_ref().is_none_or(known));
+    policy
+}
+
+/// `a`, `a and b`, `a, b and c`.
+fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let mut names: Vec<String> = names.into_iter().map(|it| it.as_ref().to_owned()).collect();
+    let last = names.pop().unwrap_or_default();
+    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+}

@@ -1,0 +1,54 @@
+//! A card has one state. Finished and blocked take precedence, and no other states may overlap.
+
+use std::collections::BTreeMap;
+
+use super::Problem;
+use super::card::{self, Fact};
+use super::search::Prover;
+use super::space::About;
+use crate::domain::error::Result;
+use crate::domain::policy::StateId;
+use crate::domain::snapshot::CloseReason;
+
+pub fn problems(prover: &Prover<'_>) -> Result<Vec<Problem>> {
+    let (table, policy) = (prover.table, prover.table.policy);
+    // By the state that wins and the one that it hides.
+    let mut overlaps: BTreeMap<(StateId, StateId), Vec<Fact>> = BTreeMap::new();
+    for id in policy.state_ids() {
+        let state = &policy[id];
+        // A card that fits two states is one of the cards that each of them lists, with the
+        // other's fields added.
+        let settled = About::settled_by(state);
+        let others = &prover.space.marks - &settled;
+        let ordinary = |id: StateId| policy[id].is_free() || policy[id].is_held();
+        for mut own in card::cards_of(state, true) {
+            own.extend(state.is_finished().then_some(Fact::Reason(CloseReason::Completed)));
+            prover.find(&own, &prover.space.values(&others), |facts, item| {
+                let winner = table.state_of(item).filter(|it| *it != id && table.shows(item, id));
+                // Precedence may take some of a state's cards, but not those that it lists.
+                let listed = facts.len() == own.len();
+                if let Some(winner) = winner.filter(|it| listed || (ordinary(*it) && ordinary(id)))
+                {
+                    let shortest = overlaps.entry((winner, id)).or_insert_with(|| facts.to_vec());
+                    if facts.len() < shortest.len() {
+                        *shortest = facts.to_vec();
+                    }
+                }
+                !ordinary(id)
+            })?;
+        }
+    }
+    let problem = |((winner, hidden), facts): ((StateId, StateId), Vec<Fact>)| {
+        let (winner, hidden) = (&policy[winner], &policy[hidden]);
+        let (first, second) = (&winner.name, &hidden.name);
+        let message = format!("{first} and {second} overlap, and such a card is always {first}");
+        let hint = format!(
+            "take the shared value out of one (the other is on line {}), or mark one with a label",
+            winner.line
+        );
+        Problem::new("overlap", message, hint)
+            .at(hidden.line)
+            .shown_by(card::describe(table, &facts))
+    };
+    Ok(overlaps.into_iter().map(problem).collect())
+}

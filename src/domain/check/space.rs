@@ -1,0 +1,291 @@
+//! The dimensions along which cards differ, and which of them each expression reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::card::{self, Counted, Fact, PERSON};
+use crate::domain::case::Case;
+use crate::domain::expr::{self, Expr};
+use crate::domain::policy::{Actor, Policy, State};
+use crate::domain::snapshot::{Checks, CloseReason, Field, Mergeable, PullState, Review};
+use crate::domain::table::Table;
+use crate::domain::text::{closest, same};
+
+/// Sets of marker labels stop growing here: every set of ten labels, and every pair of any number.
+const MOST_LABEL_SETS: usize = 1_023;
+
+/// What GitHub's enumerations are made of, which a quoted word has to be unless it is a label.
+const SHOUTED: fn(char) -> bool = |c| c.is_ascii_uppercase() || c == '_';
+
+/// A dimension. Facts are applied in this order.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum About {
+    /// By its name in lower case.
+    Field(String),
+    /// The labels that mark states, together.
+    Markers,
+    Label(String),
+    Reopened,
+    Prs,
+    Draft,
+    Checks,
+    Review,
+    Mergeable,
+    Count(Counted),
+    Assignee,
+}
+
+pub type Reads = BTreeSet<About>;
+
+#[derive(Debug, Default)]
+pub struct Space {
+    /// Besides these, each dimension can be absent.
+    values: BTreeMap<About, Vec<Fact>>,
+    /// By an expression's source, as are the doubts.
+    reads: BTreeMap<String, Reads>,
+    doubts: BTreeMap<String, String>,
+    /// What decides a card's state.
+    pub marks: Reads,
+    /// What the policy's own repairs and heal moves look at.
+    pub healing: Reads,
+}
+
+impl About {
+    pub fn field(name: &str) -> Self {
+        Self::Field(name.to_lowercase())
+    }
+
+    /// The dimensions that a card of `state` has settled.
+    pub fn settled_by(state: &State) -> Reads {
+        state.fields.iter().map(|want| Self::field(&want.field)).chain([Self::Markers]).collect()
+    }
+}
+
+impl Space {
+    pub fn of(table: &Table<'_>) -> Self {
+        let (policy, mut space) = (table.policy, Self::default());
+        for field in table.layout.fields.iter().filter(|field| !field.options.is_empty()) {
+            let options = field.options.iter().map(|option| option.name.as_str());
+            space.field(&field.name, options);
+        }
+        let states = policy.states.iter().flat_map(|state| &state.fields);
+        let repairs = policy.heal.repairs.iter().flat_map(|repair| &repair.fields);
+        for (want, is_mark) in states.map(|it| (it, true)).chain(repairs.map(|it| (it, false))) {
+            let about = space.field(&want.field, want.values.iter().flatten().map(String::as_str));
+            if is_mark { &mut space.marks } else { &mut space.healing }.insert(about);
+        }
+        if let Some(flag) = &policy.roles.blocked {
+            let about = space.field(&flag.field, [flag.yes.as_str()].into_iter());
+            space.marks.insert(about);
+        }
+        space.values.insert(About::Markers, marker_sets(policy));
+        space.marks.insert(About::Markers);
+        let singly = [&[PullState::Open], &[PullState::Closed], &[PullState::Merged]];
+        space.add(About::Prs, singly.map(|states| Fact::Prs(states)));
+        space.add(About::Reopened, [Fact::Reason(CloseReason::Reopened)]);
+
+        for (expr, _) in super::expressions(policy) {
+            space.learn(table, expr);
+        }
+        let moves = policy.transitions.iter().filter(|it| it.by == Actor::Heal);
+        let guards = moves.flat_map(|it| &it.require).map(|guard| &guard.test);
+        let repairs = policy.heal.repairs.iter().filter_map(|repair| repair.when.as_ref());
+        let read = guards.chain(repairs).filter_map(|expr| space.reads(expr)).flatten();
+        let read: Vec<About> = read.cloned().collect();
+        space.healing.extend(read);
+        space
+    }
+
+    /// `None` for an expression that is left out of the proof.
+    pub fn reads(&self, expr: &Expr) -> Option<&Reads> {
+        self.reads.get(expr.source())
+    }
+
+    /// Why the proof does not cover an expression.
+    pub fn doubt(&self, expr: &Expr) -> Option<&str> {
+        self.doubts.get(expr.source()).map(String::as_str)
+    }
+
+    /// The values of each dimension that has any, in the order that they are applied in.
+    pub fn values<'a>(&'a self, reads: impl IntoIterator<Item = &'a About>) -> Vec<&'a [Fact]> {
+        reads.into_iter().filter_map(|about| self.values.get(about)).map(Vec::as_slice).collect()
+    }
+
+    fn add(&mut self, about: About, facts: impl IntoIterator<Item = Fact>) -> About {
+        let values = self.values.entry(about.clone()).or_default();
+        for fact in facts {
+            values.extend((!values.contains(&fact)).then_some(fact));
+        }
+        about
+    }
+
+    fn field<'a>(&mut self, name: &str, options: impl Iterator<Item = &'a str>) -> About {
+        let values = self.values.entry(About::field(name)).or_default();
+        for option in options {
+            let listed = |fact: &Fact| matches!(fact, Fact::Field(_, it) if same(it, option));
+            if !values.iter().any(listed) {
+                values.push(Fact::Field(name.to_owned(), option.to_owned()));
+            }
+        }
+        About::field(name)
+    }
+
+    fn learn(&mut self, table: &Table<'_>, expr: &Expr) {
+        let source = expr.source().to_owned();
+        if self.reads.contains_key(&source) || self.doubts.contains_key(&source) {
+            return;
+        }
+        if expr.reads_everything() {
+            self.doubts.insert(source.clone(), "it uses the item as a whole".to_owned());
+            // A filter that lets some plain card through does not wait for special text, so it is
+            // still worth running on the others.
+            let mut clauses = table.policy.pickup.filters.iter().flat_map(|it| &it.clauses);
+            let passes = |state: &State| {
+                Case::new(table, &card::item(table, &card::written(state))).test(expr) == Ok(true)
+            };
+            if clauses.any(|it| it.source() == source) && table.policy.states.iter().any(passes) {
+                let fields = self.values.keys().filter(|it| matches!(it, About::Field(_)));
+                self.reads.insert(source, fields.cloned().collect());
+            }
+            return;
+        }
+        let each = expr.paths().iter().map(|path| self.path(table, expr, path));
+        match each.collect::<Result<Vec<_>, _>>() {
+            Ok(reads) => drop(self.reads.insert(source, reads.into_iter().flatten().collect())),
+            Err(doubt) => drop(self.doubts.insert(source, doubt)),
+        }
+    }
+
+    /// The dimensions behind one path of `expr`, or why there are none.
+    fn path(
+        &mut self,
+        table: &Table<'_>,
+        expr: &Expr,
+        path: &[String],
+    ) -> Result<Vec<About>, String> {
+        let path: Vec<&str> = path.iter().map(String::as_str).collect();
+        let Some((key, rest)) = path.split_first() else { return Ok(Vec::new()) };
+        if let Some(field) = expr::field_for_key(table.layout, key) {
+            return self.select(field, expr, key).map(|about| vec![about]);
+        }
+        let shown = format!(".{}", path.join("."));
+        let last = rest.last().copied().unwrap_or_default();
+        let detail = match (key.trim_start_matches('_'), rest) {
+            ("state", []) | ("content", ["type"]) | ("issue", ["state"]) => return Ok(Vec::new()),
+            ("labels", []) => return self.labels(table.policy, expr),
+            ("assignees", []) => {
+                let agents = table.policy.team.agent_logins.iter().map(String::as_str);
+                let logins = sought(expr, "assignees")?.into_iter().chain(agents).chain([PERSON]);
+                self.add(About::Assignee, logins.map(|login| Fact::Assignee(login.to_owned())))
+            }
+            ("issue", ["reason"]) => About::Reopened,
+            ("issue", ["sub_issues"]) => self.counted(Counted::SubIssues, expr),
+            ("issue", ["open_sub_issues"]) => self.counted(Counted::OpenSubIssues, expr),
+            ("issue", ["open_blockers"]) => self.counted(Counted::OpenBlockers, expr),
+            ("prs", [] | ["state"]) => About::Prs,
+            ("prs", ["draft"]) => self.add(About::Draft, [Fact::Draft]),
+            ("prs", ["checks"]) => {
+                use Checks::{Error, Expected, Failure, Pending, Success};
+                let all = [Success, Failure, Error, Pending, Expected];
+                self.add(About::Checks, all.map(Fact::Checks))
+            }
+            ("prs", ["review"]) => {
+                let all = [Review::Approved, Review::ChangesRequested, Review::ReviewRequired];
+                self.add(About::Review, all.map(Fact::Review))
+            }
+            ("prs", ["mergeable"]) => {
+                let all = [Mergeable::Mergeable, Mergeable::Conflicting];
+                self.add(About::Mergeable, all.map(Fact::Mergeable))
+            }
+            _ if last.ends_with("_at") => return Err(format!("{shown} is a time")),
+            _ => return Err(undeclared(table, key, &shown)),
+        };
+        if key.trim_start_matches('_') != "prs" {
+            return Ok(vec![detail]);
+        }
+        use PullState::{Closed, Merged, Open};
+        let pairs = [&[Open, Closed], &[Closed, Merged], &[Open, Merged]];
+        Ok(vec![self.add(About::Prs, pairs.map(|states| Fact::Prs(states))), detail])
+    }
+
+    fn select(&self, field: &Field, expr: &Expr, key: &str) -> Result<About, String> {
+        let about = About::field(&field.name);
+        let iterated = ["[]", "\"[]", " // []"].map(|tail| format!("{key}{tail}"));
+        if field.options.is_empty() {
+            Err(format!("{} is free text", field.name))
+        } else if !self.marks.contains(&about)
+            && iterated.iter().any(|it| expr.source().contains(it))
+        {
+            Err(format!("{} is read as a list, and may hold any set of its options", field.name))
+        } else {
+            Ok(about)
+        }
+    }
+
+    fn labels(&mut self, policy: &Policy, expr: &Expr) -> Result<Vec<About>, String> {
+        let names = sought(expr, "labels")?;
+        if names.is_empty() || expr.source().contains("length") {
+            return Err("it depends on labels that it does not name".to_owned());
+        }
+        let marks =
+            |name: &str| policy.states.iter().flat_map(|it| &it.labels).any(|it| it == name);
+        let about = |name: &str| match name {
+            _ if marks(name) => About::Markers,
+            _ => self.add(About::Label(name.to_owned()), [Fact::Labels(vec![name.to_owned()])]),
+        };
+        Ok(names.into_iter().map(about).collect())
+    }
+
+    /// A count matters only on either side of the numbers that it is compared with.
+    fn counted(&mut self, counted: Counted, expr: &Expr) -> About {
+        let numbers = expr.source().split(|c: char| !c.is_ascii_digit());
+        let numbers = numbers.filter_map(|digits| digits.parse::<u32>().ok());
+        let edges = [1].into_iter().chain(numbers.flat_map(|n| [n, n.saturating_add(1)]));
+        self.add(About::Count(counted), edges.filter(|n| *n > 0).map(|n| Fact::Count(counted, n)))
+    }
+}
+
+/// The names that `expr` looks for in the list `key`. Any other quoted text may be a pattern.
+fn sought<'e>(expr: &'e Expr, key: &str) -> Result<Vec<&'e str>, String> {
+    let compared = || expr.comparisons().iter();
+    let accounted = |text: &str| {
+        compared().any(|it| it.literal == text)
+            || expr.keys().iter().any(|key| key == text)
+            || (expr.reads_truth() && text.chars().all(SHOUTED))
+    };
+    if !expr.source().split('"').skip(1).step_by(2).all(accounted) {
+        return Err(format!("it matches .{key} as free text"));
+    }
+    Ok(compared().filter(|it| it.key == key).map(|it| it.literal.as_str()).collect())
+}
+
+fn undeclared(table: &Table<'_>, key: &str, shown: &str) -> String {
+    let known = expr::known_keys(table.layout);
+    if known.iter().any(|it| it == key) {
+        return format!("{shown} is free text");
+    }
+    let likely = closest(key, known.iter().map(String::as_str));
+    let likely = likely.map(|likely| format!(" (did you mean .{likely}?)")).unwrap_or_default();
+    format!(".{key} has no options listed under [fields]{likely}")
+}
+
+/// Each state's labels and each label alone, then their unions, smallest first.
+fn marker_sets(policy: &Policy) -> Vec<Fact> {
+    let own = policy.states.iter().map(|state| state.labels.iter().collect::<BTreeSet<_>>());
+    let singles = policy.states.iter().flat_map(|it| &it.labels).map(|it| BTreeSet::from([it]));
+    let units: BTreeSet<_> = own.chain(singles).filter(|set| !set.is_empty()).collect();
+    let mut sets = units.clone();
+    for round in 0.. {
+        let unions = sets.iter().flat_map(|set| units.iter().map(move |unit| set | unit));
+        let larger: BTreeSet<_> = unions.collect();
+        if larger.len() == sets.len() || (round > 0 && larger.len() > MOST_LABEL_SETS) {
+            break;
+        }
+        sets = larger;
+        if sets.len() > MOST_LABEL_SETS {
+            break;
+        }
+    }
+    let mut sets: Vec<_> = sets.into_iter().collect();
+    sets.sort_by_key(BTreeSet::len);
+    sets.into_iter().map(|set| Fact::Labels(set.into_iter().cloned().collect())).collect()
+}
