@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::grip::{Grip, Staged, claim_ref, deleting};
 use super::ports::{Edit, Swap};
 use super::session::Session;
+use crate::domain::case::Case;
 use crate::domain::change::Change;
+use crate::domain::claim::{Claim, End};
 use crate::domain::error::{Error, ErrorKind, Result};
 use crate::domain::heal::Finding;
 use crate::domain::journal::{self, Entry, Status};
@@ -235,6 +237,9 @@ impl Chunk<'_> {
             let grip = match (lease.filter(|lease| same(&lease.project, &project)), brief.get(repo))
             {
                 (Some(mut lease), _) => {
+                    // The verdict may rest on the lease's age, which borrowing changes.
+                    let claim = Case::new(&session.table(self.layout), item).claim;
+                    lease.overruled = matches!(claim, Claim::Ended { why: End::Edited, .. });
                     lease.borrowed = true;
                     session.stage(repo, lease).await?.on(item)?
                 }

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::notes::Posted;
 use super::read::look_up_waits;
 use super::session::Session;
 use super::shift::{Moved, Opened, Shift, restarting};
@@ -51,7 +52,7 @@ pub async fn block(
 ) -> Result<Moved> {
     let Request { block, on, retry } = request;
     block.validate()?;
-    let to = blocked_state(session)?;
+    let (to, posted) = (blocked_state(session)?, Posted::default());
     restarting(|| async {
         let opened = session.open(name).await?;
         let table = session.table(&opened.layout);
@@ -68,7 +69,7 @@ pub async fn block(
             }),
             ..block.clone()
         };
-        enter(session, &opened, &case, lease, block).await
+        enter(session, &opened, &case, lease, block, &posted).await
     })
     .await
 }
@@ -80,6 +81,7 @@ pub async fn impose(
     caller: &Caller,
     block: &Block,
 ) -> Result<Moved> {
+    let posted = Posted::default();
     restarting(|| async {
         let opened = session.open(name).await?;
         let table = session.table(&opened.layout);
@@ -94,8 +96,8 @@ pub async fn impose(
         if Case::new(&table, &opened.item).is(State::is_blocked) {
             return Ok(session.unmoved(&case));
         }
-        enter(session, &opened, &case, session.lease_for(&opened, None, caller), block.clone())
-            .await
+        let lease = session.lease_for(&opened, None, caller);
+        enter(session, &opened, &case, lease, block.clone(), &posted).await
     })
     .await
 }
@@ -107,16 +109,23 @@ async fn enter(
     case: &Case<'_>,
     lease: Lease,
     block: Block,
+    posted: &Posted,
 ) -> Result<Moved> {
     let to = blocked_state(session)?;
     let returns_to = case.id.and_then(|id| match &session.policy[id] {
         state if state.is_free() => Some(id),
         _ => case.table.released(id),
     });
-    let returns_to = returns_to.map(|id| session.policy[id].name.clone());
+    let mut returns_to = returns_to.map(|id| session.policy[id].name.clone());
+    let mut since = case.table.moved_at(&opened.item);
+    // A rerun finds the card blocked by its own first run, whose record it must not replace.
+    if case.is(State::is_blocked) {
+        let earlier = session.latest::<Block>(&opened.item).await?;
+        (returns_to, since) = (earlier.and_then(|found| found.marker.returns_to), None);
+    }
     let block = Block { agent: lease.agent.clone(), returns_to, ..block };
-    if !session.dry_run {
-        session.post(&opened.item, &block, case.table.moved_at(&opened.item)).await?;
+    if !session.dry_run && posted.is_due() {
+        session.post(&opened.item, &block, since).await?;
     }
     let reason = session.policy.roles.reason.as_ref();
     let first = reason.and_then(|field| Change::set(&opened.item, field, Some(&block.summary())));
@@ -169,6 +178,7 @@ fn allowed<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<Option<&'c Lease>>
     if held.is_none() && caller.lease.is_some() {
         return Err(moves::not_held(case, caller));
     }
+    moves::settled(case)?;
     if case.is(State::is_finished) {
         let message = format!("{} is in a finished state", case.item.name());
         return Err(Error::refused(

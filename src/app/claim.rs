@@ -13,9 +13,9 @@ use crate::domain::claim::Claim;
 use crate::domain::error::Result;
 use crate::domain::handoff::Handoff;
 use crate::domain::lease::Lease;
-use crate::domain::limits::{Room, room};
+use crate::domain::limits::{Room, doubted, room};
 use crate::domain::pickup::Bid;
-use crate::domain::snapshot::{CLAIMS, Item, Repo, Snapshot};
+use crate::domain::snapshot::{CLAIMS, Item, ItemId, Repo, Snapshot};
 use crate::domain::table::Table;
 
 /// An older commit would leave too little of its window for the write.
@@ -51,6 +51,14 @@ impl Session {
             let handoff = self.latest(&bid.item).await?.map(|found| found.marker);
             return Ok(Some(Won { item: bid.item, lease: bid.lease, handoff }));
         }
+        // A crash after the swap would lose the lease that it displaces, so no list may condemn one.
+        let table = self.table(&snapshot.layout);
+        if !Case::new(&table, &bid.item).claim.is_certain(table.now) {
+            self.refresh_items(snapshot, std::slice::from_ref(&bid.item.id), reading).await?;
+            if !snapshot.items.iter().any(|item| item.id == bid.item.id && item.is_as(&bid.item)) {
+                return Ok(None);
+            }
+        }
         let staged = self.staged(commits, &bid).await?;
         let Some(grip) = self.take(&bid.item, &staged).await? else {
             self.refresh_claims(snapshot).await?;
@@ -80,10 +88,33 @@ impl Session {
         Ok(())
     }
 
+    /// Reads these items again, live, and keeps their claim refs.
+    pub async fn refresh_items(
+        &self,
+        snapshot: &mut Snapshot,
+        ids: &[ItemId],
+        reading: Reading,
+    ) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        for (id, fresh) in ids.iter().zip(self.tracker.reread(ids, reading).await?) {
+            let Some(at) = snapshot.items.iter().position(|item| item.id == *id) else { continue };
+            match fresh.filter(|fresh| !fresh.archived) {
+                Some(fresh) => {
+                    snapshot.items[at] = Item { claim: snapshot.items[at].claim.take(), ..fresh }
+                }
+                None => _ = snapshot.items.remove(at),
+            }
+        }
+        Ok(())
+    }
+
     async fn staged(&self, commits: &mut Commits, bid: &Bid) -> Result<Staged> {
         let (repo, now) = (claim_ref(&bid.item)?.0, self.tracker.now());
         let what = |it: &Lease| {
-            (it.id.clone(), it.from.clone(), it.to.clone(), it.seen.clone(), it.seen_at)
+            let moves = (it.from.clone(), it.to.clone(), it.seen.clone(), it.seen_at);
+            (it.id.clone(), moves, it.overlaps_until)
         };
         let serves = |(own, staged): &&(Repo, Staged)| {
             own == repo
@@ -124,7 +155,7 @@ impl Session {
             }
             return Ok(None);
         }
-        if bid.limited && !self.has_room(snapshot, &item, &grip.lease).await? {
+        if bid.limited && !self.has_room(snapshot, &item, &grip.lease, reading).await? {
             return Ok(None);
         }
         Ok(Some(Won {
@@ -134,8 +165,16 @@ impl Session {
         }))
     }
 
-    async fn has_room(&self, snapshot: &mut Snapshot, item: &Item, lease: &Lease) -> Result<bool> {
+    async fn has_room(
+        &self,
+        snapshot: &mut Snapshot,
+        item: &Item,
+        lease: &Lease,
+        reading: Reading,
+    ) -> Result<bool> {
         for _ in 0..LOOKS {
+            let doubted = doubted(&self.table(&snapshot.layout), snapshot, item, lease);
+            self.refresh_items(snapshot, &doubted, reading).await?;
             match room(&self.table(&snapshot.layout), snapshot, item, lease) {
                 Room::Enough => return Ok(true),
                 Room::None => break,

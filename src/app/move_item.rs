@@ -1,5 +1,6 @@
 //! `board move`: a declared transition, by its declared actor, with its guards true on live data.
 
+use super::notes::Posted;
 use super::session::Session;
 use super::shift::{Moved, Shift, restarting};
 use crate::domain::case::Case;
@@ -37,7 +38,8 @@ pub async fn move_item(
             "use `board block ITEM --reason WHAT --unblocker WHO --next ACTION`",
         ));
     }
-    restarting(|| attempt(session, name, to, caller, link)).await
+    let posted = Posted::default();
+    restarting(|| attempt(session, name, to, caller, link, &posted)).await
 }
 
 async fn attempt(
@@ -46,6 +48,7 @@ async fn attempt(
     to: StateId,
     caller: &Caller,
     link: Option<&str>,
+    posted: &Posted,
 ) -> Result<Moved> {
     let opened = session.open(name).await?;
     let table = session.table(&opened.layout);
@@ -57,7 +60,7 @@ async fn attempt(
     let transition = moves::authorize(&case, to, caller, &context(session, &case, to).await?)?;
     let lease = session.lease_for(&opened, held, caller);
     // The author goes on record first: a move without it could be approved by its author.
-    if let Some(what) = transition.records.clone().filter(|_| !session.dry_run) {
+    if let Some(what) = transition.records.clone().filter(|_| !session.dry_run && posted.is_due()) {
         let link = link.or(opened.item.url.as_deref()).unwrap_or_default().to_owned();
         let (author, state) = (lease.agent.clone(), session.policy[to].name.clone());
         let submission = Submission { what, author, link, state };

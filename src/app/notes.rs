@@ -1,5 +1,6 @@
 //! Reads and posts markers. A comment whose reply was lost is looked up before it is sent again.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,6 +14,17 @@ use crate::domain::snapshot::Item;
 
 /// A comment that timed out may still be on its way into the list.
 const LANDS_WITHIN: Duration = Duration::from_secs(2);
+
+/// Remembers that a command has made its comment, for when it starts again after a lost race.
+#[derive(Debug, Default)]
+pub struct Posted(AtomicBool);
+
+impl Posted {
+    /// True only the first time.
+    pub fn is_due(&self) -> bool {
+        !self.0.swap(true, Ordering::Relaxed)
+    }
+}
 
 impl Session {
     pub async fn latest<M: Marker>(&self, item: &Item) -> Result<Option<Found<M>>> {
@@ -28,10 +40,14 @@ impl Session {
         since: Option<Timestamp>,
     ) -> Result<()> {
         let body = marker::render(note)?;
-        let mut doubt = None;
+        let (mut doubt, mut before) = (None, None);
         for tried in 0..=TRIES {
-            let latest = self.latest::<M>(item).await?;
-            if latest.is_some_and(|found| note.repeats(&found.marker) && Some(found.at) >= since) {
+            let comments = self.tracker.comments(&[item]).await?.pop().unwrap_or_default();
+            let all = marker::all::<M>(&comments, &self.policy.team)?;
+            let is_current = |it: &Found<M>| note.repeats(&it.marker) && Some(it.at) >= since;
+            // Somebody else's may have followed a comment whose reply was lost.
+            let alike = all.iter().filter(|found| note.repeats(&found.marker)).count();
+            if all.last().is_some_and(is_current) || alike > *before.get_or_insert(alike) {
                 return Ok(());
             }
             if tried == TRIES {

@@ -119,23 +119,9 @@ async fn take(
 async fn reread_own(session: &Session, snapshot: &mut Snapshot, request: &Request) -> Result<()> {
     let table = session.table(&snapshot.layout);
     let own = snapshot.items.iter().filter(|item| has_lease_of(item, request.agent.as_str()));
-    let doubted = own.filter(|item| !matches!(Case::new(&table, item).claim, Claim::Held { .. }));
+    let doubted = own.filter(|item| !Case::new(&table, item).claim.is_certain(table.now));
     let ids: Vec<_> = doubted.map(|item| item.id.clone()).collect();
-    if ids.is_empty() {
-        return Ok(());
-    }
-    for fresh in session
-        .tracker
-        .reread(&ids, session.reading_for(&request.query)?)
-        .await?
-        .into_iter()
-        .flatten()
-    {
-        if let Some(item) = snapshot.items.iter_mut().find(|item| item.id == fresh.id) {
-            *item = Item { claim: item.claim.take(), ..fresh };
-        }
-    }
-    Ok(())
+    session.refresh_items(snapshot, &ids, session.reading_for(&request.query)?).await
 }
 
 async fn check_login(

@@ -77,7 +77,8 @@ impl Claim {
         };
         let pending = table.enter(item, to, &lease.agent);
         let person = table.policy.team.person(item);
-        if pending.iter().any(|change| table.is_mark(change) && was_edited(item, &lease, change)) {
+        let edited = |change| table.is_mark(change) && was_edited(item, &lease, change);
+        if lease.overruled || pending.iter().any(edited) {
             Self::Ended { lease, why: End::Edited }
         } else if !table.policy[to].is_held() {
             Self::Moving { lease, state: to, pending }
@@ -122,7 +123,18 @@ impl Claim {
             Self::Held { pending, .. } | Self::Moving { pending, .. } => pending.is_empty(),
             _ => false,
         };
-        Some(lease.settles_at()).filter(|at| now < *at && (lease.borrowed || !landed))
+        let own = Some(lease.settles_at()).filter(|_| lease.borrowed || !landed);
+        own.max(lease.overlaps_until).filter(|at| now < *at)
+    }
+
+    /// Whether the verdict stands even if the card came from a list, which may trail. It does not
+    /// if the card is what speaks against a lease, or if the lease is so young that it may be ahead.
+    pub fn is_certain(&self, now: Timestamp) -> bool {
+        match self {
+            Self::Held { lease, pending, .. } => pending.is_empty() && lease.settles_at() <= now,
+            Self::Moving { .. } | Self::Ended { .. } => false,
+            Self::Free | Self::Lock { .. } | Self::Elsewhere(_) | Self::Unreadable => true,
+        }
     }
 
     /// Who holds the item and since when, if anyone does.
@@ -157,7 +169,11 @@ fn was_edited(item: &Item, lease: &Lease, change: &Change) -> bool {
     if change.field == LABELS {
         let label = change.to.as_ref().or(change.from.as_ref()).map_or("", String::as_str);
         let had = lease.seen.contains_key(&format!("{LABELS}:{label}"));
+        // A move adds its labels before it removes any, so this gap is not of its making.
+        let mut seen =
+            lease.seen.iter().filter(|(mark, label)| **mark == format!("{LABELS}:{label}"));
         return had != change.from.is_some()
+            || (change.to.is_some() && seen.any(|(_, label)| !item.has_label(label)))
             || touched_later(item.issue.as_ref().map(|issue| issue.updated_at));
     }
     lease.seen.get(&change.field) != change.from.as_ref()
@@ -181,6 +197,17 @@ pub fn record_move(
     // An edit later in the very second of the read has to count as later.
     let before_read = after(whole_seconds(read_at), SignedDuration::from_secs(-1));
     lease.seen_at = table.moved_at(item).map_or(before_read, |at| at.max(before_read));
+    lease.expires_at = after(whole_seconds(table.now), table.policy.lease.duration);
+    lease.borrowed = false;
+}
+
+/// Makes a valid lease last for another term. Once the card shows its state, the move that led there
+/// is forgotten, so that an edit back to the old values cannot pass for that move unfinished.
+pub fn extend(table: &Table<'_>, lease: &mut Lease, item: &Item, read_at: Timestamp) {
+    let held = lease.to.as_deref().and_then(|name| table.policy.state_named(name));
+    if let Some(held) = held.filter(|held| table.state_of(item) == Some(*held)) {
+        record_move(table, lease, item, read_at, held);
+    }
     lease.expires_at = after(whole_seconds(table.now), table.policy.lease.duration);
     lease.borrowed = false;
 }

@@ -44,6 +44,12 @@ pub struct Lease {
     /// Somebody other than the holder is writing the card under this lease.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub borrowed: bool,
+    /// The borrower found that an edit of the card had ended this lease.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overruled: bool,
+    /// A pickup that this one replaced may be writing the card until then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlaps_until: Option<Timestamp>,
 }
 
 /// A lease as results show it.
@@ -86,6 +92,8 @@ impl Lease {
             expires_at: after(now, SETTLES_IN),
             running_until: None,
             borrowed: false,
+            overruled: false,
+            overlaps_until: None,
         }
     }
 

@@ -7,8 +7,9 @@
 use jiff::Timestamp;
 
 use super::case::Case;
+use super::claim::Claim;
 use super::lease::Lease;
-use super::snapshot::{Item, Snapshot};
+use super::snapshot::{Item, ItemId, Snapshot};
 use super::table::Table;
 use super::text::same;
 
@@ -20,10 +21,26 @@ pub enum Room {
     None,
 }
 
-/// Whether there is room for `mine`, a lease on `item`.
+/// The items whose lease would count against `mine`, but for a card that may be out of date.
+pub fn doubted(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -> Vec<ItemId> {
+    let policy = table.policy;
+    let lane = policy.roles.lane.as_ref().and_then(|lane| lane.of(item));
+    let lane = lane.filter(|lane| policy.lease.lane_limit(lane).is_some());
+    let would_count = |other: &&Item| {
+        let case = Case::new(table, other);
+        let Claim::Ended { lease, .. } = &case.claim else { return false };
+        let to = lease.to.as_deref().and_then(|name| policy.state_named(name));
+        to.is_some_and(|to| policy[to].is_held())
+            && (same(&lease.agent, &mine.agent) || (lane.is_some() && case.lane() == lane))
+    };
+    let leased = snapshot.items.iter().filter(|other| other.id != item.id && other.claim.is_some());
+    leased.filter(would_count).map(|other| other.id.clone()).collect()
+}
+
+/// Whether there is room for `mine`, a lease on `item`, once the `doubted` items have been read live.
 pub fn room(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -> Room {
     let policy = table.policy;
-    // A young lease is newer than the card that was read, so the card cannot speak against it.
+    // A young lease with no card may be on an item that the list does not show yet.
     let is_fresh_claim = |lease: &&Lease| {
         let to = lease.to.as_deref().and_then(|name| policy.state_named(name));
         same(&lease.project, &mine.project)
@@ -40,11 +57,7 @@ pub fn room(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -
     for other in snapshot.items.iter().filter(|other| other.id != item.id && other.is_open()) {
         let case = Case::new(table, other);
         let lease = case.claim.lease();
-        let fresh =
-            lease.filter(is_fresh_claim).filter(|_| case.claim.busy_until(table.now).is_some());
-        let Some(holder) = case.holder().or(fresh.map(|lease| lease.agent.as_str())) else {
-            continue;
-        };
+        let Some(holder) = case.holder() else { continue };
         if lease.is_some() && same(holder, &mine.agent) {
             by_agent.push(place(lease));
         }

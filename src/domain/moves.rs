@@ -167,6 +167,13 @@ pub fn access<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<Option<&'c Leas
     }
 }
 
+/// Refuses a move that the last write of a replaced run could still undo.
+pub fn settled(case: &Case<'_>) -> Result<()> {
+    let now = case.table.now;
+    let until = case.claim.lease().and_then(|lease| lease.overlaps_until).filter(|at| now < *at);
+    until.map_or(Ok(()), |until| Err(busy(&case.item.name(), until, now)))
+}
+
 /// The caller's lease, for an action that only the holder may take.
 pub fn holding<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<&'c Lease> {
     access(case, caller)?.ok_or_else(|| not_held(case, caller))
@@ -220,6 +227,7 @@ pub fn authorize<'a>(
     context: &Context,
 ) -> Result<&'a Transition> {
     let lease = access(case, caller)?;
+    settled(case)?;
     let policy = case.table.policy;
     let from = match &case.claim {
         Claim::Held { state, .. } => Some(*state),

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::case::Case;
-use super::claim::{Claim, End, record_move};
+use super::claim::{Claim, End, extend, record_move};
 use super::error::{Error, Result};
 use super::funnel::{self, Explanation, Funnel, Query};
 use super::handoff::Handoff;
-use super::lease::{Lease, Ticket, after, whole_seconds};
+use super::lease::{Lease, Ticket};
 use super::moves::{self, Agent, Move};
 use super::policy::{Gate, Policy, StateId};
 use super::resume;
@@ -102,15 +102,13 @@ impl Request {
     }
 
     /// A resume without the lease's id gets a new one, so that the run it replaces cannot act.
-    fn renewed(&self, table: &Table<'_>, mut lease: Lease, new_id: &str) -> Lease {
+    fn renewed(&self, mut lease: Lease, new_id: &str) -> Lease {
         if self.lease.as_ref() == Some(&lease.id) {
             lease.running_until = self.running_until.or(lease.running_until);
         } else {
             new_id.clone_into(&mut lease.id);
             lease.running_until = self.running_until;
         }
-        lease.expires_at = after(whole_seconds(table.now), table.policy.lease.duration);
-        lease.borrowed = false;
         lease
     }
 }
@@ -129,8 +127,12 @@ pub fn choose(
         own.check(table, request.lease.as_deref())?;
         let mut bid = request.bid(table, snapshot, own.item, own.state, id);
         bid.limited = !own.unwritten.is_empty();
-        if let Some(lease) = own.lease.clone() {
-            bid.lease = request.renewed(table, lease, id);
+        if let Some(mut lease) = own.lease.clone() {
+            if !own.unwritten.is_empty() {
+                lease.overlaps_until = Some(lease.settles_at());
+            }
+            extend(table, &mut lease, own.item, snapshot.taken_at);
+            bid.lease = request.renewed(lease, id);
         }
         return Ok(Choice::Take(Box::new(bid), How::Resume));
     }
