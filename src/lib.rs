@@ -11,5 +11,7 @@ mod places;
 mod report;
 mod sandbox;
 mod saved;
+#[cfg(test)]
+mod simulation;
 
 pub use cli::main as run_command_line;

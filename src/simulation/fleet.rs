@@ -1,0 +1,368 @@
+//! One seed: a storm in which everybody acts and anything fails, then a calm.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::time::Duration;
+
+use fastrand::Rng;
+use futures_util::future::{join, join_all};
+use jiff::SignedDuration;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::board::{BLOCKED, Board, DONE, IN_REVIEW};
+use super::command::{Command, Outcome, Told, Verb};
+use super::history::{Event, History};
+use super::oracle::{self, Breach, Invariant};
+use super::rig::{Rig, Setup, no_faults, paused};
+use super::wire::{Crash, Fate, Fates, Op};
+use crate::domain::error::ErrorKind;
+use crate::domain::policy::Safety;
+use crate::sandbox::world::Workflow;
+use crate::sandbox::{Action, Effect};
+
+/// Two runs share the first name.
+const AGENTS: [&str; 4] = ["ann", "ann", "bob", "cy"];
+
+/// Everybody wakes at about the same moments, so that commands collide.
+const WAVES: usize = 5;
+
+/// The seconds between waves: within one write, around a lease's settling, and around its expiry.
+const GAPS: [Range<u64>; 6] = [2..20, 20..90, 170..200, 200..600, 7_000..7_400, 14_380..15_000];
+
+pub const EFFECTS: [Effect; 12] = [
+    Effect::BadGateway,
+    Effect::BadGatewayHtml,
+    Effect::LostReply,
+    Effect::LostReplyBadGateway,
+    Effect::ServerError,
+    Effect::RateLimit,
+    Effect::SecondaryLimit,
+    Effect::Partial,
+    Effect::ResourceLimit,
+    Effect::ContentLimit,
+    Effect::HangBefore,
+    Effect::HangAfter,
+];
+
+/// How hard a seed is. Chances are in percent.
+#[derive(Debug, Clone, Copy)]
+pub struct Weather {
+    /// That a read fails. A write fails twice as often.
+    faults: u32,
+    /// That a command dies at a write.
+    crashes: u32,
+    /// That a request or its reply takes seconds.
+    stalls: u32,
+    /// That the person does something in a wave, each of two times.
+    meddling: u32,
+    /// How many seconds the list of items trails.
+    pub lag: i64,
+    /// How many seconds built-in workflows take, if they are on.
+    workflows: Option<i64>,
+}
+
+pub struct Played {
+    pub setup: Setup,
+    pub weather: Weather,
+    pub history: History,
+    pub breaches: Vec<Breach>,
+}
+
+struct Fleet {
+    rig: Rig,
+    weather: Weather,
+    waves: Vec<Instant>,
+    dice: RefCell<Rng>,
+    notes: Cell<usize>,
+}
+
+fn pick<T: Clone>(dice: &mut Rng, among: &[T]) -> T {
+    among[dice.usize(..among.len())].clone()
+}
+
+pub fn play(seed: u64, atomic: bool) -> Played {
+    paused(async {
+        let mut dice = Rng::with_seed(seed);
+        let fleet = Fleet::new(Setup { atomic, ..setup(&mut dice) }, seed, dice);
+        let agents = join_all(AGENTS.map(|name| fleet.agent(name)));
+        let healers = join(fleet.healer(), fleet.healer());
+        join(join(agents, healers), join(fleet.approver(), fleet.person())).await;
+        let unsettled = fleet.calm().await.err();
+
+        let Fleet { rig: Rig { setup, recorder, .. }, weather, .. } = fleet;
+        let history = recorder.history();
+        let mut breaches = oracle::judge(&setup, &history);
+        breaches.extend(unsettled.map(|what| Breach { invariant: Invariant::Settles, what }));
+        Played { setup, weather, history, breaches }
+    })
+}
+
+fn setup(dice: &mut Rng) -> Setup {
+    let board = pick(dice, &[Board::Staged, Board::Staged, Board::Stock, Board::Labelled]);
+    let queues = board.gates().iter().flat_map(|gate| [gate.queue; 2]);
+    let states: Vec<&str> = queues.chain(board.waiting()).collect();
+    let items =
+        (0..dice.usize(2..=4)).map(|_| (pick(dice, &states), dice.choice(board.lanes()).copied()));
+    Setup {
+        items: items.collect(),
+        per_agent: pick(dice, &[1, 1, 2]),
+        per_lane: pick(dice, &[None, Some(1), Some(2)]).filter(|_| board != Board::Stock),
+        ..Setup::new(board, &[])
+    }
+}
+
+impl Weather {
+    fn fates(self, mut dice: Rng) -> Fates {
+        Box::new(move |op| {
+            let mut chance = |percent| dice.u32(..100) < percent;
+            let fails = chance(self.faults << u32::from(op.writes()));
+            let (dies, sent) = (op.writes() && chance(self.crashes), chance(50));
+            let stalls = [chance(self.stalls), chance(self.stalls)];
+            // A request lands before its sender would give up on it, or not at all.
+            let [there, back] = stalls.map(|stalls| {
+                Duration::from_millis(dice.u64(if stalls { 2_000..14_000 } else { 20..400 }))
+            });
+            let effect = Some(pick(&mut dice, &EFFECTS))
+                .filter(|effect| fails && (op.writes() || *effect != Effect::ContentLimit));
+            let crash = dies.then_some(if sent { Crash::Sent } else { Crash::Unsent });
+            // No rerun can see a comment that is still on its way.
+            let there = if dies && op == Op::Comment { Duration::ZERO } else { there };
+            Fate { there, back, effect, crash }
+        })
+    }
+}
+
+impl Fleet {
+    fn new(setup: Setup, seed: u64, mut dice: Rng) -> Self {
+        let weather = Weather {
+            faults: pick(&mut dice, &[0, 3, 8]),
+            crashes: pick(&mut dice, &[0, 6, 15]),
+            stalls: pick(&mut dice, &[0, 3, 10]),
+            meddling: pick(&mut dice, &[0, 30, 70]),
+            lag: pick(&mut dice, &[0, 2, 30, 900]),
+            workflows: pick(&mut dice, &[None, Some(3), Some(240)]),
+        };
+        let rig = Rig::new(setup, seed);
+        rig.act(Action::Lag { by: SignedDuration::from_secs(weather.lag) });
+        if let Some(delay) = weather.workflows.map(SignedDuration::from_secs) {
+            rig.act(Action::Workflows { enabled: Workflow::ALL.into(), delay });
+        }
+        let mut waves = vec![Instant::now()];
+        for wave in 1..WAVES {
+            let gap = pick(&mut dice, &GAPS);
+            waves.push(waves[wave - 1] + Duration::from_secs(dice.u64(gap)));
+        }
+        Self { rig, weather, waves, dice: RefCell::new(dice), notes: Cell::new(1) }
+    }
+
+    fn roll(&self, below: u32) -> u32 {
+        self.dice.borrow_mut().u32(..below)
+    }
+
+    fn chance(&self, percent: u32) -> bool {
+        self.roll(100) < percent
+    }
+
+    async fn dawdle(&self, most_seconds: u32) {
+        sleep(Duration::from_millis(self.roll(most_seconds * 1000).into())).await;
+    }
+
+    /// Runs a command in the storm. One that died or failed is often run again.
+    async fn run(&self, command: Command) -> Outcome {
+        let command = Command { note: self.notes.replace(self.notes.get() + 1), ..command };
+        loop {
+            let fates = self.weather.fates(self.dice.borrow_mut().fork());
+            let outcome = self.rig.run(command.clone(), fates).await;
+            let broke = matches!(outcome, Outcome::Crashed | Outcome::Error(ErrorKind::Failed, _));
+            if !broke || self.chance(35) {
+                return outcome;
+            }
+            let after_settling = Duration::from_secs(if self.chance(35) { 185 } else { 0 });
+            sleep(after_settling + Duration::from_millis(10)).await;
+            self.dawdle(3).await;
+        }
+    }
+
+    /// An agent goes on believing that it holds an item until it is told otherwise.
+    async fn agent(&self, name: &'static str) {
+        let mut held: Option<Told> = None;
+        for wave in &self.waves {
+            sleep_until(*wave).await;
+            for _ in 0..[0, 1, 1, 2, 2][self.roll(5) as usize] {
+                self.dawdle(2).await;
+                let command = match &held {
+                    Some(told) => self.next_step(name, told),
+                    None => Command::new(name, Verb::Pickup, 0),
+                };
+                held = match self.run(command).await {
+                    Outcome::Told(told) => Some(told).filter(|told| told.lease.is_some()),
+                    Outcome::Error(
+                        _,
+                        "lease_lost" | "lease_expired" | "closed" | "not_an_issue",
+                    ) => held.filter(|_| self.chance(20)),
+                    _ => held,
+                };
+            }
+        }
+    }
+
+    fn next_step(&self, name: &'static str, told: &Told) -> Command {
+        let gate = told.state.as_deref().and_then(|state| self.rig.setup.board.gate(state));
+        let verb = match (self.roll(100), gate.and_then(|gate| gate.next)) {
+            (0..35, Some(next)) => {
+                if next == IN_REVIEW {
+                    self.rig.push(told.item);
+                }
+                Verb::Move(next)
+            }
+            (0..15, None) | (35..39, _) => {
+                self.rig.push(told.item);
+                self.rig.end_pull(told.item, true);
+                Verb::Done
+            }
+            (..55, _) => Verb::Release,
+            (..67, _) => Verb::Block,
+            (..75, _) => Verb::Handoff,
+            (..84, _) => Verb::Renew,
+            (..87, _) => {
+                self.rig.push(told.item);
+                Verb::Handoff
+            }
+            (..91, _) => return Command { item: 0, ..Command::under(name, Verb::Pickup, told) },
+            (..95, _) => return Command::new(name, Verb::PickupAnother, 0),
+            // It has lost its memory, and with it the lease's id.
+            _ => return Command::new(name, Verb::Pickup, 0),
+        };
+        Command::under(name, verb, told)
+    }
+
+    async fn healer(&self) {
+        for wave in &self.waves[1..] {
+            sleep_until(*wave).await;
+            if self.chance(40) {
+                self.dawdle(4).await;
+                self.run(Command::new("healer", Verb::Heal(Safety::Safe), 0)).await;
+            }
+        }
+    }
+
+    /// Approves and unblocks, going by a look at the board that is a moment old.
+    async fn approver(&self) {
+        for wave in &self.waves {
+            sleep_until(*wave).await;
+            self.dawdle(8).await;
+            for item in self.rig.setup.numbers() {
+                if let Some(verb) = self.way_to_queue(item).filter(|_| self.chance(60)) {
+                    self.run(Command::new("lead", verb, item)).await;
+                }
+            }
+        }
+    }
+
+    fn way_to_queue(&self, item: u64) -> Option<Verb> {
+        let seen = self.rig.seen(item);
+        match seen.state.filter(|_| seen.open && !seen.archived)? {
+            BLOCKED => Some(Verb::Unblock),
+            state => (Some(state) == self.rig.setup.board.waiting()).then_some(Verb::Move("ready")),
+        }
+    }
+
+    async fn person(&self) {
+        for wave in &self.waves {
+            sleep_until(*wave).await;
+            for _ in 0..2 {
+                self.dawdle(8).await;
+                if self.chance(self.weather.meddling) {
+                    self.meddle(self.roll(self.rig.setup.items.len() as u32) as u64 + 1).await;
+                }
+            }
+        }
+    }
+
+    async fn meddle(&self, item: u64) {
+        let (rig, seen) = (&self.rig, self.rig.seen(item));
+        let board = rig.setup.board;
+        match self.roll(100) {
+            _ if seen.archived => rig.act(Action::Unarchive { item: item.into() }),
+            _ if !seen.open => rig.act(Action::Reopen { item: item.into() }),
+            ..60 if seen.assigned => rig.assign(item, false),
+            ..50 if seen.state.is_some() && seen.state == board.waiting() => {
+                rig.approve_by_hand(item)
+            }
+            ..50 if seen.pull.is_some() => rig.end_pull(item, self.chance(40)),
+            ..60 => {
+                let states: Vec<&str> = board.states().collect();
+                rig.drag(item, pick(&mut self.dice.borrow_mut(), &states));
+            }
+            ..68 => rig.assign(item, true),
+            ..78 => rig.close(item),
+            // Leases are looked for only in repositories that still have an item on the board.
+            ..84 if item > 1 => rig.act(Action::Archive { item: item.into() }),
+            ..88 => _ = self.run(Command::new("mona", Verb::Block, item)).await,
+            _ => _ = self.run(Command::new("mona", Verb::ForceRelease, item)).await,
+        }
+    }
+
+    /// With the faults gone, one heal must make the board legal, and agents must then drain it.
+    async fn calm(&self) -> Result<(), String> {
+        let rig = &self.rig;
+        sleep(Duration::from_hours(1)).await;
+        rig.act(Action::Lag { by: SignedDuration::ZERO });
+        rig.recorder.note(Event::Calm);
+        rig.setup.numbers().for_each(|item| rig.assign(item, false));
+        sleep(Duration::from_hours(25)).await;
+        self.calmly("healer", Verb::Heal(Safety::Unsafe), 0).await?;
+        self.check_legal().await?;
+
+        for item in rig.setup.numbers() {
+            // An item may come out of a block only to wait for its approval.
+            for _ in 0..2 {
+                let Some(verb) = self.way_to_queue(item) else { break };
+                self.calmly("lead", verb, item).await?;
+            }
+            if rig.seen(item).state == Some(IN_REVIEW) {
+                rig.close(item);
+            }
+        }
+        while let Some(item) = self.open_items().next() {
+            match self.calmly("dee", Verb::Pickup, 0).await? {
+                Outcome::Told(told) if rig.seen(told.item).open => rig.close(told.item),
+                _ => return Err(format!("#{item} is open, but no agent is given it")),
+            }
+        }
+        Ok(())
+    }
+
+    async fn calmly(&self, agent: &'static str, verb: Verb, item: u64) -> Result<Outcome, String> {
+        let command = Command::new(agent, verb, item);
+        match self.rig.run(command.clone(), no_faults()).await {
+            outcome @ Outcome::Error(..) => Err(format!("in the calm, {command} ends: {outcome}")),
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn open_items(&self) -> impl Iterator<Item = u64> {
+        let is_open =
+            |item: &u64| matches!(self.rig.seen(*item), seen if seen.open && !seen.archived);
+        self.rig.setup.numbers().filter(is_open)
+    }
+
+    async fn check_legal(&self) -> Result<(), String> {
+        let (rig, board) = (&self.rig, self.rig.setup.board);
+        if let Some(lease) = rig.leases().first() {
+            return Err(format!("{lease} is left after the heal"));
+        }
+        for (item, seen) in rig.setup.numbers().map(|item| (item, rig.seen(item))) {
+            let legal = match seen.state {
+                _ if seen.archived => true,
+                state if !seen.open => state == Some(DONE) || board == Board::Labelled,
+                state => state.is_some_and(|state| state != DONE && board.gate(state).is_none()),
+            };
+            if !legal {
+                return Err(format!("#{item} is left as {seen:?} after the heal"));
+            }
+        }
+        let findings = rig.findings().await;
+        findings.first().map_or(Ok(()), |it| Err(format!("{}: {}", it.item.name(), it.message)))
+    }
+}

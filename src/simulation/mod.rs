@@ -1,0 +1,20 @@
+//! A fleet of agents, healers and a person on the real client, against the sandbox, on paused time.
+//!
+//! `fleet` plays one seed on a `rig`, whose `wire` delays, spoils and cuts requests. Everything
+//! goes into a `history`, which the `oracle` judges. `races` are scripted, not seeded.
+
+mod board;
+mod command;
+mod fleet;
+mod history;
+mod oracle;
+mod races;
+mod rig;
+mod seeds;
+mod wire;
+
+use std::sync::{Mutex, MutexGuard};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("nothing panics while it holds a lock")
+}

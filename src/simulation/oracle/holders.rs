@@ -1,0 +1,132 @@
+//! Who was told that they hold what, and for how long that promise lasts.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::super::command::{Told, Verb};
+use super::super::history::{Event, What};
+use super::{Breach, Evidence, Invariant, Ran, Step};
+
+/// The length of a lease in all three policies.
+const LEASE: SignedDuration = SignedDuration::from_hours(4);
+
+/// A push this close to the expiry may lose the race with a takeover.
+const LAST_MOMENT: SignedDuration = SignedDuration::from_mins(3);
+
+struct Holding<'a> {
+    ran: &'a Ran<'a>,
+    told: &'a Told,
+    /// The swap that the answer rests on.
+    from: Step,
+    /// The first thing after it that may end a lease, other than time.
+    ended: Option<Step>,
+    expires: Timestamp,
+}
+
+/// `edits` are the steps at which each item was changed from outside the protocol.
+pub(super) fn judge(evidence: &Evidence<'_>, edits: &[(Step, u64)]) -> Vec<Breach> {
+    let holding = |(ran, told)| Holding::of(evidence, edits, ran, told);
+    let holdings: Vec<Holding<'_>> = evidence.acknowledged().filter_map(holding).collect();
+    let mut breaches = Vec::new();
+    for later in &holdings {
+        let (item, agent) = (later.told.item, later.ran.command.agent);
+        let rival = |it: &&Holding<'_>| it.told.item == item && it.ran.command.agent != agent;
+        if let Some(earlier) =
+            holdings.iter().filter(rival).find(|it| it.covers(evidence, later.from))
+        {
+            let (first, second) = (earlier.ran.run, later.ran.run);
+            let what =
+                format!("#{item} is held by both c{first} and c{second} at step {}", later.from);
+            breaches.push(Breach { invariant: Invariant::OneHolder, what });
+        }
+    }
+    breaches.extend(over_limits(evidence, &holdings));
+    breaches.extend(replaced_but_acting(evidence));
+    breaches
+}
+
+impl<'a> Holding<'a> {
+    fn of(
+        evidence: &'a Evidence<'a>,
+        edits: &[(Step, u64)],
+        ran: &'a Ran<'a>,
+        told: &'a Told,
+    ) -> Option<Self> {
+        let (_, expires) = told.lease.as_ref()?;
+        let swaps =
+            || evidence.writes(told.item).filter(|(.., what)| matches!(what, What::Lease(Some(_))));
+        let (from, ..) = swaps().filter(|(_, by, _)| *by == Some(ran.run)).last()?;
+        let lets_go = |other: &Ran<'_>| match other.command.verb {
+            Verb::ForceRelease => true,
+            Verb::Release | Verb::Block | Verb::Move(_) => other.command.agent == ran.command.agent,
+            _ => false,
+        };
+        let given_up =
+            swaps().filter(|(_, by, _)| by.is_some_and(|by| lets_go(&evidence.runs[&by])));
+        let edited = edits.iter().filter(|(_, item)| *item == told.item).map(|(step, _)| *step);
+        let ended = given_up.map(|(step, ..)| step).chain(edited).filter(|step| *step > from).min();
+
+        let mut kept_alive = *expires;
+        for (at, event) in &evidence.history.0[from..] {
+            match event {
+                Event::Pull { item, .. } if *item != told.item => {}
+                Event::Pull { open: true, .. } if *at + LAST_MOMENT < kept_alive => {
+                    kept_alive = *at + LEASE - LAST_MOMENT
+                }
+                Event::Pull { open: false, .. } => kept_alive = *expires,
+                _ => {}
+            }
+        }
+        Some(Self { ran, told, from, ended, expires: kept_alive.max(*expires) })
+    }
+
+    fn covers(&self, evidence: &Evidence<'_>, step: Step) -> bool {
+        self.from <= step
+            && self.ended.is_none_or(|end| step < end)
+            && evidence.time(step) < self.expires
+    }
+}
+
+/// Counts the claims that stand at the moment that each one is acknowledged.
+fn over_limits(evidence: &Evidence<'_>, holdings: &[Holding<'_>]) -> Vec<Breach> {
+    let setup = evidence.setup;
+    let lane = |it: &Holding<'_>| setup.items[it.told.item as usize - 1].1;
+    let claims = || holdings.iter().filter(|it| it.told.claimed);
+    let mut breaches = Vec::new();
+    for claim in claims() {
+        let step = claim.ran.span.end;
+        let standing =
+            || claims().filter(|it| it.ran.span.end <= step && it.covers(evidence, step));
+        let own = standing().filter(|it| it.ran.command.agent == claim.ran.command.agent).count();
+        let in_lane = standing().filter(|it| lane(it) == lane(claim)).count();
+        if own > setup.per_agent || setup.per_lane.is_some_and(|most| in_lane > most) {
+            let what =
+                format!("c{} makes {own} for its agent and {in_lane} in its lane", claim.ran.run);
+            breaches.push(Breach { invariant: Invariant::Limits, what });
+        }
+    }
+    breaches
+}
+
+/// Once another lease id has worked on an item, an earlier one never works again.
+fn replaced_but_acting(evidence: &Evidence<'_>) -> Vec<Breach> {
+    let mut proofs = Vec::new();
+    for (ran, told) in evidence.acknowledged() {
+        let shown = ran.command.lease.as_ref().filter(|_| ran.command.verb.moves());
+        let id = told.lease.as_ref().map(|(id, _)| id).or(shown);
+        proofs.extend(id.filter(|_| ran.command.verb != Verb::Done).map(|id| (told.item, id, ran)));
+    }
+    let before = |one: &Ran<'_>, other: &Ran<'_>| one.span.end < other.span.start;
+    let mut breaches = Vec::new();
+    for (item, id, last) in &proofs {
+        let on_item = || proofs.iter().filter(|(other, ..)| other == item);
+        let Some((.., first)) = on_item().find(|(_, own, _)| own == id) else { continue };
+        let mut others = on_item().filter(|(_, other, _)| other != id);
+        if let Some((.., other)) = others.find(|(.., ran)| before(first, ran) && before(ran, last))
+        {
+            let what =
+                format!("c{} acts on #{item} under {id}, which c{} replaced", last.run, other.run);
+            breaches.push(Breach { invariant: Invariant::ReplacedCannotAct, what });
+        }
+    }
+    breaches
+}

@@ -1,0 +1,124 @@
+//! Judges a history by what callers were told and what GitHub applied. It calls none of the code
+//! under test. `docs/simulation.md` states each invariant, and what it excuses.
+
+mod holders;
+mod moves;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use super::command::{Command, Outcome, Told};
+use super::history::{Event, History, Run, What};
+use super::rig::Setup;
+use crate::domain::error::ErrorKind;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Invariant {
+    OneHolder,
+    ReplacedCannotAct,
+    Limits,
+    MovesStand,
+    CommentsOnce,
+    /// No fault is blamed on the caller's input or token.
+    HonestErrors,
+    /// The calm leaves a legal board, with all of its work reachable.
+    Settles,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Breach {
+    pub invariant: Invariant,
+    pub what: String,
+}
+
+/// A position in the history.
+type Step = usize;
+
+/// A command from its start to its end.
+struct Ran<'a> {
+    run: Run,
+    command: &'a Command,
+    outcome: &'a Outcome,
+    span: Range<Step>,
+}
+
+struct Evidence<'a> {
+    setup: &'a Setup,
+    history: &'a History,
+    runs: BTreeMap<Run, Ran<'a>>,
+}
+
+pub fn judge(setup: &Setup, history: &History) -> Vec<Breach> {
+    let evidence = Evidence::of(setup, history);
+    let (mut breaches, edits) = moves::judge(&evidence);
+    breaches.extend(holders::judge(&evidence, &edits));
+    breaches.extend(evidence.repeated_comments());
+    breaches.extend(evidence.misplaced_blame());
+    breaches
+}
+
+impl<'a> Evidence<'a> {
+    fn of(setup: &'a Setup, history: &'a History) -> Self {
+        let (mut started, mut runs) = (BTreeMap::new(), BTreeMap::new());
+        for (step, event) in history.events().enumerate() {
+            match event {
+                Event::Started(run, command) => _ = started.insert(*run, (step, command)),
+                Event::Ended(run, outcome) => {
+                    let (start, command) = started[run];
+                    runs.insert(*run, Ran { run: *run, command, outcome, span: start..step });
+                }
+                _ => {}
+            }
+        }
+        Self { setup, history, runs }
+    }
+
+    fn time(&self, step: Step) -> Timestamp {
+        self.history.0[step].0
+    }
+
+    fn acknowledged(&self) -> impl Iterator<Item = (&Ran<'a>, &'a Told)> {
+        self.runs.values().filter_map(|ran| Some((ran, ran.outcome.told()?)))
+    }
+
+    /// Every applied write to an item, with the command that made it.
+    fn writes(&self, of: u64) -> impl Iterator<Item = (Step, Option<Run>, &'a What)> {
+        self.history.events().enumerate().filter_map(move |(step, event)| match event {
+            Event::Wrote { by, item, what, .. } if *item == of => Some((step, *by, what)),
+            _ => None,
+        })
+    }
+
+    /// A rerun may say the same again only if somebody else has since spoken or edited the item.
+    fn repeated_comments(&self) -> Vec<Breach> {
+        let note = |run: Option<Run>| run.map(|run| self.runs[&run].command.note);
+        let mut breaches = Vec::new();
+        for item in self.setup.numbers() {
+            let mut posted = BTreeMap::new();
+            for (step, by, _) in self.writes(item).filter(|it| matches!(it.2, What::Comment(_))) {
+                let Some((earlier, poster)) = posted.insert(note(by), (step, by)) else { continue };
+                let mut between = self.writes(item).filter(|it| (earlier..step).contains(&it.0));
+                let overtaken = between.any(|(_, other, what)| {
+                    note(other) != note(by) && !matches!(what, What::Lease(_))
+                });
+                if poster == by || !overtaken {
+                    let what = format!("#{item} gets one comment at steps {earlier} and {step}");
+                    breaches.push(Breach { invariant: Invariant::CommentsOnce, what });
+                }
+            }
+        }
+        breaches
+    }
+
+    fn misplaced_blame(&self) -> impl Iterator<Item = Breach> {
+        let blames = |ran: &&Ran<'_>| {
+            matches!(ran.outcome, Outcome::Error(ErrorKind::Invalid | ErrorKind::Denied, _))
+        };
+        self.runs.values().filter(blames).map(|ran| Breach {
+            invariant: Invariant::HonestErrors,
+            what: format!("c{} ends: {}", ran.run, ran.outcome),
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! Replays each card from the log, and asks for a reason whenever a command takes it out of a state
+//! that an acknowledged move or a person put it in.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::super::board::{Board, DONE, IN_REVIEW, LABELS, Marks, ON};
+use super::super::history::{Event, Record, Run, What};
+use super::{Breach, Evidence, Invariant, Step};
+
+/// How long a lease's writer may still be at work. A label has no time of its own, so one that a
+/// person changes back within this looks like one that has yet to be written.
+const SETTLING: SignedDuration = SignedDuration::from_secs(182);
+
+/// A state that must not be undone.
+struct Standing {
+    state: &'static str,
+    since: Step,
+    /// For a person's edit, the marks that it changed. An interrupted move may still write others.
+    only: Option<Vec<&'static str>>,
+    /// The states that moves recorded since then lead to, in order.
+    recorded: Vec<String>,
+}
+
+struct Replay<'a> {
+    evidence: &'a Evidence<'a>,
+    board: Board,
+    item: u64,
+    marks: Marks,
+    open: bool,
+    has_pull: bool,
+    standing: Option<Standing>,
+    /// When a lease that records a move was last written.
+    leased_at: Timestamp,
+    /// Each command's last read of the item.
+    reads: BTreeMap<Run, Step>,
+    /// The card's state after each change.
+    states: Vec<(Step, Option<&'static str>)>,
+    /// Changes from outside the protocol.
+    edits: Vec<Step>,
+    breaches: Vec<Breach>,
+}
+
+/// The breaches, and each step at which an item was changed from outside the protocol.
+pub(super) fn judge(evidence: &Evidence<'_>) -> (Vec<Breach>, Vec<(Step, u64)>) {
+    let (mut breaches, mut edits) = (Vec::new(), Vec::new());
+    for item in evidence.setup.numbers() {
+        let mut replay = Replay {
+            evidence,
+            board: evidence.setup.board,
+            item,
+            marks: Marks::new(),
+            open: true,
+            has_pull: false,
+            standing: None,
+            leased_at: Timestamp::UNIX_EPOCH,
+            reads: BTreeMap::new(),
+            states: Vec::new(),
+            edits: Vec::new(),
+            breaches: Vec::new(),
+        };
+        replay.run();
+        replay.check_shown();
+        breaches.extend(replay.breaches);
+        edits.extend(replay.edits.into_iter().map(|step| (step, item)));
+    }
+    (breaches, edits)
+}
+
+impl Replay<'_> {
+    fn run(&mut self) {
+        let completions = self.completions();
+        for (step, event) in self.evidence.history.events().enumerate() {
+            match event {
+                Event::Read(run, items) if items.contains(&self.item) => {
+                    _ = self.reads.insert(*run, step)
+                }
+                Event::Pull { item, open } if *item == self.item => self.has_pull = *open,
+                Event::Wrote { by, workflow, item, what } if *item == self.item => {
+                    self.apply(step, *by, *workflow, what);
+                }
+                _ => {}
+            }
+            if let Some(state) = self.state().filter(|state| completions.get(&step) == Some(state))
+            {
+                self.standing =
+                    Some(Standing { state, since: step, only: None, recorded: Vec::new() });
+            }
+        }
+    }
+
+    /// The last write of each acknowledged move, with the state that it was said to reach.
+    fn completions(&self) -> BTreeMap<Step, &'static str> {
+        let mut last = BTreeMap::new();
+        for (step, by, what) in self.evidence.writes(self.item) {
+            if matches!(what, What::Field(..) | What::Labels(_) | What::Lease(Some(_))) {
+                last.extend(by.map(|run| (run, step)));
+            }
+        }
+        let moves = self.evidence.acknowledged().filter(|(ran, _)| ran.command.verb.moves());
+        let moves = moves.filter(|(_, told)| told.item == self.item);
+        moves
+            .filter_map(|(ran, told)| {
+                Some((*last.get(&ran.run)?, self.known(told.state.as_ref()?)?))
+            })
+            .collect()
+    }
+
+    fn known(&self, name: &str) -> Option<&'static str> {
+        self.board.states().find(|state| *state == name)
+    }
+
+    fn state(&self) -> Option<&'static str> {
+        self.board.state(&self.marks)
+    }
+
+    fn apply(&mut self, step: Step, by: Option<Run>, workflow: bool, what: &What) {
+        let mut values = match what {
+            What::Field(field, to) => vec![(field.as_str(), to.as_deref().unwrap_or_default())],
+            What::Labels(on) => LABELS
+                .map(|label| (label, if on.iter().any(|it| it == label) { ON } else { "" }))
+                .into(),
+            What::Lease(record) => {
+                if let Some(Record { from, to: Some(to), .. }) = record {
+                    if from.as_ref() != Some(to) {
+                        self.leased_at = self.evidence.time(step);
+                    }
+                    self.standing
+                        .iter_mut()
+                        .for_each(|standing| standing.recorded.push(to.clone()));
+                }
+                return;
+            }
+            What::Comment(_) => return,
+            What::Assigned(_) | What::Archived(_) => return self.edits.push(step),
+            What::Open(open) => {
+                (self.open, self.standing) = (*open, None);
+                return self.edits.push(step);
+            }
+        };
+        values.retain(|(mark, value)| self.marks.get(mark).map_or("", String::as_str) != *value);
+        let changed: Vec<(&'static str, &str)> = values
+            .into_iter()
+            .filter_map(|(name, value)| Some((self.board.mark(name)?, value)))
+            .collect();
+        if changed.is_empty() {
+            return;
+        }
+        self.marks.extend(changed.iter().map(|(mark, value)| (*mark, (*value).to_owned())));
+        self.states.push((step, self.state()));
+        match by {
+            Some(run) => {
+                changed.iter().for_each(|(mark, value)| self.by_command(step, run, mark, value))
+            }
+            None => {
+                let unclear = matches!(what, What::Labels(_))
+                    && self.evidence.time(step) < self.leased_at + SETTLING;
+                let only = Some(changed.iter().map(|(mark, _)| *mark).collect());
+                let state = self.state().filter(|_| !workflow && !unclear);
+                self.standing =
+                    state.map(|state| Standing { state, since: step, only, recorded: Vec::new() });
+                self.edits.push(step);
+            }
+        }
+    }
+
+    fn by_command(&mut self, step: Step, run: Run, mark: &'static str, value: &str) {
+        let read = self.reads.get(&run).copied().unwrap_or_default();
+        // GitHub cannot fence a write, so an edit between the last read and the write is overwritten.
+        if read > 0 && self.edits.last().is_some_and(|edit| *edit > read) {
+            self.standing = None;
+            return self.edits.push(step);
+        }
+        let Some(standing) = self.standing.take() else { return };
+        let (item, state, since) = (self.item, standing.state, standing.since);
+        let stays = self.state() == Some(state);
+        let why = if read < since {
+            "from a read that is older"
+        } else if stays || self.is_explained(&standing, step, mark, value) {
+            self.standing = stays.then_some(standing);
+            return;
+        } else {
+            "though no move leads there"
+        };
+        self.breaches.push(Breach {
+            invariant: Invariant::MovesStand,
+            what: format!(
+                "#{item} is in {state} at step {since}; c{run} changes {mark} at step {step}, {why}"
+            ),
+        });
+    }
+
+    /// Whether the write is on the way to a state that can be reached from the standing one.
+    fn is_explained(&self, standing: &Standing, step: Step, mark: &str, value: &str) -> bool {
+        if !self.open {
+            return standing.state != DONE;
+        }
+        if standing.state == DONE || standing.only.as_ref().is_some_and(|own| !own.contains(&mark))
+        {
+            return true;
+        }
+        let mut reached = vec![standing.state];
+        reached.extend(self.unattended(standing.state, step));
+        for to in standing.recorded.iter().filter_map(|to| self.known(to)) {
+            if reached.iter().any(|from| self.board.allows(from, to)) {
+                reached.push(to);
+                reached.extend(self.unattended(to, step));
+            }
+        }
+        reached[1..].iter().any(|state| self.board.leads_to(state, mark, value))
+    }
+
+    /// Where an item goes with no command's word: when its lease expires, or its review is over.
+    fn unattended(&self, state: &str, step: Step) -> Option<&'static str> {
+        if state == IN_REVIEW {
+            return (!self.has_pull).then_some("ready");
+        }
+        let earlier = self.evidence.acknowledged().filter(|(ran, _)| ran.span.end < step);
+        let promised = earlier.filter(|(_, told)| told.item == self.item).last();
+        let expires = promised.and_then(|(_, told)| Some(told.lease.as_ref()?.1));
+        let over = expires.is_none_or(|at| at <= self.evidence.time(step));
+        self.board.gate(state).filter(|_| over).map(|gate| gate.queue)
+    }
+
+    /// A move that is acknowledged was on the card at some moment of its command.
+    fn check_shown(&mut self) {
+        let moves = self.evidence.acknowledged().filter(|(ran, _)| ran.command.verb.moves());
+        for (ran, told) in moves.filter(|(_, told)| told.item == self.item) {
+            let Some(state) = told.state.as_ref().and_then(|name| self.known(name)) else {
+                continue;
+            };
+            let first = self.states.iter().rposition(|(step, _)| *step < ran.span.start);
+            let mut during = self.states[first.unwrap_or(0)..]
+                .iter()
+                .take_while(|(step, _)| *step < ran.span.end);
+            if !during.any(|(_, shown)| *shown == Some(state))
+                && !self.edits.iter().any(|edit| ran.span.contains(edit))
+            {
+                let what = format!(
+                    "c{} says that #{} is in {state}, which it never shows",
+                    ran.run, self.item
+                );
+                self.breaches.push(Breach { invariant: Invariant::MovesStand, what });
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The tests that play seeds, and the count of what those seeds went through.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::command::{Outcome, Verb};
+use super::fleet::{EFFECTS, Played, play};
+use super::history::{Event, What};
+use super::lock;
+use super::oracle::Invariant;
+
+const QUICK: Range<u64> = 0..48;
+
+/// How often each thing happened.
+#[derive(Debug, Default)]
+struct Tally(BTreeMap<String, u64>);
+
+impl Tally {
+    fn add(&mut self, name: impl Into<String>) {
+        *self.0.entry(name.into()).or_default() += 1;
+    }
+
+    fn count(&mut self, played: &Played) {
+        self.add("seeds");
+        self.add(format!("seeds on the board {:?}", played.setup.board));
+        if played.weather.lag > 0 {
+            self.add("seeds with a stale list");
+        }
+        let (mut commands, mut holders) = (BTreeMap::new(), BTreeMap::new());
+        for event in played.history.events() {
+            match event {
+                Event::Started(run, command) => {
+                    self.add("commands");
+                    commands.insert(run, command);
+                }
+                Event::Ended(_, Outcome::Crashed) => self.add("crashes"),
+                Event::Ended(_, Outcome::Error(_, code)) => self.add(format!("error {code}")),
+                Event::Ended(run, Outcome::Told(told)) => {
+                    let (agent, verb) = (commands[run].agent, commands[run].verb);
+                    let before = match told.lease {
+                        Some(_) => holders.insert(told.item, agent),
+                        None if verb.moves() => holders.remove(&told.item),
+                        None => None,
+                    };
+                    match verb {
+                        _ if told.claimed => self.add("claims"),
+                        Verb::Pickup => self.add("resumes"),
+                        Verb::Move(to) => self.add(format!("acknowledged move to {to}")),
+                        verb => self.add(format!("acknowledged {verb:?}")),
+                    }
+                    if told.claimed && before.is_some_and(|before| before != agent) {
+                        self.add("takeovers");
+                    }
+                }
+                Event::Fault(_, effect) => {
+                    self.add("faults");
+                    self.add(format!("fault {effect:?}"));
+                }
+                Event::SwapLost(_) => self.add("swaps lost"),
+                Event::Wrote { workflow: true, .. } => self.add("writes by workflows"),
+                Event::Wrote { by: None, .. } if !commands.is_empty() => {
+                    self.add("writes by people")
+                }
+                Event::Wrote { what: What::Comment(_), .. } => self.add("comments"),
+                Event::Wrote { by: Some(run), what: What::Field(..) | What::Labels(_), .. }
+                    if matches!(commands[run].verb, Verb::Heal(_)) =>
+                {
+                    self.add("writes by healers");
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Plays the seeds on every core. Fails with the first failing seed's trace, and a line for each other.
+fn check(seeds: Range<u64>) -> Tally {
+    let next = AtomicU64::new(seeds.start);
+    let (tally, failures) = (Mutex::new(Tally::default()), Mutex::new(BTreeMap::new()));
+    let work = || {
+        let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in mine.take_while(|seed| seeds.contains(seed)) {
+            let played = play(seed, true);
+            lock(&tally).count(&played);
+            if !played.breaches.is_empty() {
+                lock(&failures).insert(seed, played.breaches);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let failures = lock(&failures);
+    if let Some(first) = failures.keys().next() {
+        let Played { setup, weather, history, .. } = play(*first, true);
+        let mut report = format!("seed {first}\n{setup:?}\n{weather:?}\n{history}\n");
+        for (seed, breach) in
+            failures.iter().flat_map(|(seed, all)| all.iter().map(move |it| (seed, it)))
+        {
+            _ = writeln!(report, "seed {seed} breaks {:?}: {}", breach.invariant, breach.what);
+        }
+        panic!("{report}\nreplay one with: SEEDS={first} cargo test --lib many_seeds -- --ignored");
+    }
+    std::mem::take(&mut lock(&tally))
+}
+
+#[test]
+fn the_quick_seeds_keep_every_invariant_and_meet_every_kind_of_trouble() {
+    let Tally(tally) = check(QUICK);
+    let expected = [
+        "seeds on the board Staged",
+        "seeds on the board Stock",
+        "seeds on the board Labelled",
+        "seeds with a stale list",
+        "claims",
+        "resumes",
+        "takeovers",
+        "swaps lost",
+        "crashes",
+        "comments",
+        "writes by people",
+        "writes by workflows",
+        "writes by healers",
+        "acknowledged move to awaiting-approval",
+        "acknowledged move to ready",
+        "acknowledged move to in-review",
+        "acknowledged Renew",
+        "acknowledged Release",
+        "acknowledged ForceRelease",
+        "acknowledged Block",
+        "acknowledged Unblock",
+        "acknowledged Handoff",
+        "acknowledged Done",
+        "error at_limit",
+        "error busy",
+        "error lease_expired",
+        "error lease_lost",
+    ];
+    let faults = EFFECTS.map(|effect| format!("fault {effect:?}"));
+    let names = expected.into_iter().chain(faults.iter().map(String::as_str));
+    let missing: Vec<&str> = names.filter(|name| !tally.contains_key(*name)).collect();
+    assert!(missing.is_empty(), "never happened: {missing:?} in {tally:#?}");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 0..3 {
+        assert!(play(seed, true).history == play(seed, true).history, "seed {seed}");
+    }
+    assert!(play(0, true).history != play(1, true).history);
+}
+
+#[test]
+fn without_the_atomic_step_two_agents_hold_one_item() {
+    let is_doubled = |seed: &u64| {
+        play(*seed, false).breaches.iter().any(|breach| breach.invariant == Invariant::OneHolder)
+    };
+    assert!(QUICK.into_iter().any(|seed| is_doubled(&seed)));
+}
+
+/// `SEEDS` is one seed, or a range such as `0..10000`, which is the default.
+#[test]
+#[ignore = "takes minutes, and wants a release build"]
+fn many_seeds() {
+    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..10000".to_owned());
+    let number = |text: &str| text.trim().parse::<u64>().expect("SEEDS is like 7 or 0..10000");
+    let range = match seeds.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&seeds)..number(&seeds) + 1,
+    };
+    assert!(!range.is_empty(), "SEEDS={seeds} holds no seed");
+    check(range).0.iter().for_each(|(name, count)| println!("{count:9}  {name}"));
+}
