@@ -10,7 +10,8 @@ use crate::domain::lease::{Lease, after, whole_seconds};
 use crate::domain::moves::{self, Caller};
 use crate::domain::snapshot::ItemName;
 
-/// `running_until` is for `board run`; without it, what the lease says about a run is kept.
+/// `running_until` is for `board run`; without it, what the lease says about a run is kept. A time
+/// that has passed clears it.
 pub async fn renew(
     session: &Session,
     name: &ItemName,
@@ -24,7 +25,8 @@ pub async fn renew(
         let held = moves::holding(&case, caller)?;
         let mut lease = Lease::clone(held);
         lease.expires_at = after(whole_seconds(table.now), session.policy.lease.duration);
-        lease.running_until = running_until.or(lease.running_until);
+        lease.running_until =
+            running_until.or(lease.running_until).filter(|until| table.now < *until);
         lease.borrowed = false;
         let renewed = Moved {
             state: lease.to.clone(),

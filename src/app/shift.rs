@@ -34,6 +34,10 @@ pub struct Opened {
 /// Where an item stands after a command.
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Moved {
+    /// Set for a task from `board next`. Its `item` is empty, and its `state` is `held`,
+    /// `released` or `done`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     pub item: Summary,
     pub state: Option<String>,
     /// Set while the caller holds it.
@@ -122,6 +126,7 @@ impl Session {
     /// The result of a command that leaves the item where it is.
     pub fn unmoved(&self, case: &Case<'_>) -> Moved {
         Moved {
+            task: None,
             item: case.item.summary(),
             state: case.state_name().map(str::to_owned),
             lease: None,

@@ -10,7 +10,7 @@ use super::context::Context;
 use super::output::Output;
 use crate::app::block::{self, Retry};
 use crate::app::shift::Moved;
-use crate::app::{done, handoff, move_item, release, renew};
+use crate::app::{handoff, move_item, task};
 use crate::domain::block::Evidence;
 use crate::domain::error::{Error, Result};
 use crate::{domain, report};
@@ -31,13 +31,13 @@ pub struct Move {
 
 #[derive(Debug, Args)]
 pub struct Renew {
-    /// 292, acme/app#292 or a URL
+    /// 292, acme/app#292, a URL, or the id of a task from next
     item: String,
 }
 
 #[derive(Debug, Args)]
 pub struct Release {
-    /// 292, acme/app#292 or a URL
+    /// 292, acme/app#292, a URL, or the id of a task from next
     item: String,
     /// Take it from whoever holds it, without the lease id
     #[arg(long)]
@@ -46,7 +46,7 @@ pub struct Release {
 
 #[derive(Debug, Args)]
 pub struct Done {
-    /// 292, acme/app#292 or a URL
+    /// 292, acme/app#292, a URL, or the id of a task from next
     item: String,
 }
 
@@ -111,6 +111,9 @@ pub struct Handoff {
 }
 
 fn answer(context: &Context, moved: &Moved) -> Output {
+    if moved.lease.is_none() && !moved.dry_run {
+        crate::process::leave_receipt(&moved.task.clone().unwrap_or_else(|| moved.item.name()));
+    }
     context.answer(moved, |_| report::item::moved(moved)).warning(&moved.warnings)
 }
 
@@ -127,24 +130,21 @@ impl Move {
 impl Renew {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (name, caller) = (self.item.parse()?, context.caller()?);
-        Ok(answer(context, &renew::renew(&context.session()?, &name, &caller, None).await?))
+        Ok(answer(context, &task::renew(&context.session()?, &name, &caller, None).await?))
     }
 }
 
 impl Release {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (name, caller) = (self.item.parse()?, context.caller()?);
-        Ok(answer(
-            context,
-            &release::release(&context.session()?, &name, &caller, self.force).await?,
-        ))
+        Ok(answer(context, &task::release(&context.session()?, &name, &caller, self.force).await?))
     }
 }
 
 impl Done {
     pub async fn run(self, context: &Context) -> Result<Output> {
-        let name = self.item.parse()?;
-        Ok(answer(context, &done::done(&context.session()?, &name, None).await?))
+        let (name, caller) = (self.item.parse()?, context.caller()?);
+        Ok(answer(context, &task::done(&context.session()?, &name, &caller).await?))
     }
 }
 

@@ -5,9 +5,12 @@ mod context;
 mod explain;
 mod heal;
 mod init;
+mod instructions;
 mod item;
+mod next;
 mod output;
 mod pickup;
+mod run;
 mod sandbox;
 mod snapshot;
 
@@ -46,13 +49,19 @@ enum Command {
     Log(heal::Log),
     /// Resume the agent's item, or claim the best one for it
     Pickup(pickup::Pickup),
+    /// Take the next task: an item, an approval, a pull request to mend, a block, a refill or a check
+    Next(next::Next),
+    /// Run an agent's program on its next task, and judge the result by what GitHub shows
+    Run(run::Run),
+    /// Print the agents' standing orders, or check or update a file's copy of them
+    Instructions(instructions::Instructions),
     /// Make a declared transition
     Move(item::Move),
-    /// Keep a held item for another lease's length
+    /// Keep a held item or task for another lease's length
     Renew(item::Renew),
-    /// Give a held item back to the queue
+    /// Give a held item or task back to the queue
     Release(item::Release),
-    /// Finish an item whose issue GitHub shows to be closed
+    /// Finish an item whose issue GitHub shows to be closed, or a task from next
     Done(item::Done),
     /// Block an item, saying what stops it, who can lift that and what to do next
     Block(item::Block),
@@ -79,6 +88,9 @@ impl Command {
             Self::Undo(command) => command.run(context).await,
             Self::Log(command) => command.run(context),
             Self::Pickup(command) => command.run(context).await,
+            Self::Next(command) => command.run(context).await,
+            Self::Run(command) => command.run(context).await,
+            Self::Instructions(command) => command.run(context),
             Self::Move(command) => command.run(context).await,
             Self::Renew(command) => command.run(context).await,
             Self::Release(command) => command.run(context).await,

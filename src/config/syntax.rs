@@ -53,6 +53,7 @@ pub const POLICY: Shape = Table(&[
     may("gate", Map(&GATE), "what the holder of an item may do, each as [gate.NAME]"),
     may("lease", LEASE, "how long and how much an agent may hold"),
     may("pickup", PICKUP, "what is handed out, and in which order"),
+    may("next", NEXT, "what `board next` looks for, and in which order"),
     may("heal", HEAL, "the limits of healing, and the team's own repairs"),
     may("expect", List(&EXPECT), "promises of work that make `board audit` fail when broken"),
 ]);
@@ -138,6 +139,30 @@ const PICKUP: Shape = Table(&[
     may("rank", List(&RANK), "the order of candidates; priority, then age by default"),
     may("repairs", Bool, "pickup also repairs its lane's closed issues; true by default"),
     may("filter", List(&FILTER), "what may be picked"),
+]);
+
+const TIERS: &[&str] = &["pickup", "approval", "maintenance", "unblock", "refill", "quality"];
+
+const TIER_INSTRUCTIONS: Shape = Table(&[
+    may("approval", Name, "what an approver is to do with submitted work"),
+    may("maintenance", Name, "what to do with a pull request that needs work"),
+    may("unblock", Name, "what to do with a block that may be over"),
+    may("refill", Name, "how to find new work for a lane that is low"),
+]);
+
+const QUALITY: Shape = Table(&[
+    must("name", Name, "the name of the check, from which its task's id is made"),
+    must("every", Duration, "how long after it was last done it is due again"),
+    must("instructions", Name, "what to check, and what to do with the findings"),
+    may("lane", Name, "the lane whose agents run it; any agent without it"),
+]);
+
+const NEXT: Shape = Table(&[
+    may("tiers", List(&Word(TIERS)), "the tiers in the order that they are tried; all by default"),
+    may("refill_below", Count(0), "a lane with fewer queued items is low; 2 by default"),
+    may("rest", Duration, "a finished task is not offered again for this long; 4h by default"),
+    may("instructions", TIER_INSTRUCTIONS, "each tier's instructions, in place of the built-in"),
+    may("quality", List(&QUALITY), "recurring checks, for when there is nothing else"),
 ]);
 
 const REPAIR: Shape = Table(&[

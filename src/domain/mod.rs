@@ -15,6 +15,7 @@ pub mod funnel;
 pub mod graph;
 pub mod handoff;
 pub mod heal;
+pub mod instructions;
 pub mod journal;
 pub mod lanes;
 pub mod lease;
@@ -24,6 +25,7 @@ pub mod moves;
 pub mod pickup;
 pub mod policy;
 pub mod presence;
+pub mod progress;
 #[cfg(test)]
 mod properties;
 pub mod resume;

@@ -85,8 +85,11 @@ pub fn commands(moves: &[Move], item: &str, agent: &str, lease: &str, view: &Vie
 }
 
 pub fn moved(moved: &Moved) -> String {
-    let mut first =
-        format!("issue={} state={}", moved.item.name(), moved.state.as_deref().unwrap_or("none"));
+    let subject = match &moved.task {
+        Some(task) => format!("task={task}"),
+        None => format!("issue={}", moved.item.name()),
+    };
+    let mut first = format!("{subject} state={}", moved.state.as_deref().unwrap_or("none"));
     first.extend(moved.gate.iter().map(|gate| format!(" gate={}", gate.name)));
     first.extend(
         moved.lease.iter().map(|it| format!(" lease={} expires_at={:.0}", it.id, it.expires_at)),

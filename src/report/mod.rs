@@ -2,8 +2,10 @@
 
 pub mod audit;
 pub mod explain;
+pub mod instructions;
 pub mod item;
 pub mod markdown;
+pub mod next;
 pub mod run;
 pub mod style;
 

@@ -2,6 +2,7 @@
 //!
 //! What has a mistake is left out and reading goes on. The policy is thrown away in that case.
 
+mod next;
 mod roles;
 mod rules;
 mod table;
@@ -43,6 +44,7 @@ pub fn policy(source: &Source, root: &Node, mistakes: &mut Vec<Mistake>) -> Poli
         transitions: reader.transitions(root.get("transition")),
         lease: reader.lease(root.get("lease"), &roles),
         pickup: reader.pickup(root.get("pickup")),
+        next: reader.next(root.get("next"), &roles),
         heal: reader.heal(root.get("heal")),
         expectations: reader.expectations(root.get("expect"), &roles),
         roles,

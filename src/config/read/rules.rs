@@ -150,7 +150,7 @@ impl Reader<'_> {
     }
 
     /// Output and `--skip` tell these apart by name alone.
-    fn unique_names(&mut self, list: &Node) {
+    pub(super) fn unique_names(&mut self, list: &Node) {
         let mut seen = std::collections::HashSet::new();
         for name in list.list().iter().filter_map(|node| node.get("name").text()) {
             if !seen.insert(name.value.to_lowercase()) {

@@ -2,6 +2,7 @@
 
 mod fit;
 mod mistake;
+mod next;
 mod roles;
 mod rules;
 mod table;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use fit::{Lack, Mention, Need};
 pub use mistake::Mistake;
+pub use next::{NextRules, QualityCheck, Tier};
 pub use roles::{Flag, Roles, Scale, Team};
 pub use rules::{
     Expectation, Filter, HealRules, LeaseRules, PickupRules, RankBy, RankKey, Repair, Safety,
@@ -34,6 +36,7 @@ pub struct Policy {
     pub transitions: Vec<Transition>,
     pub lease: LeaseRules,
     pub pickup: PickupRules,
+    pub next: NextRules,
     pub heal: HealRules,
     pub expectations: Vec<Expectation>,
     /// What the text asks of a board, and where.

@@ -1,0 +1,173 @@
+//! The tiers whose task is an item's claim: pickup and maintenance.
+
+use super::Descent;
+use crate::app::block;
+use crate::app::claim::{Commits, Won};
+use crate::app::pickup::pick_from;
+use crate::domain::case::Case;
+use crate::domain::comment::Comment;
+use crate::domain::error::Result;
+use crate::domain::funnel::{Funnel, asked_for};
+use crate::domain::lease::whole_seconds;
+use crate::domain::limits::{Room, room};
+use crate::domain::moves::{Caller, wrong_login};
+use crate::domain::pickup::{How, Pickup};
+use crate::domain::policy::{StateId, Tier};
+use crate::domain::presence::Outcome;
+use crate::domain::snapshot::Item;
+use crate::domain::table::Table;
+use crate::domain::waterfall::maintenance::{self, Mending};
+use crate::domain::waterfall::{Next, attempts};
+
+impl Descent<'_> {
+    pub(super) async fn pickup(&mut self) -> Result<Option<Next>> {
+        let (session, request) = (self.session, self.request);
+        // Each further round follows the blocking of one item, which then leaves the snapshot.
+        loop {
+            let found = match self.own_items() {
+                0 => Funnel::run(&self.table(), &self.snapshot, &request.query)?.candidates().len(),
+                own => own,
+            };
+            let mut pickup = pick_from(session, &mut self.snapshot, request, self.witness).await?;
+            self.warnings.append(&mut pickup.warnings);
+            if let Some(explanation) = pickup.explanation {
+                self.tried(Tier::Pickup, 0, vec![explanation.reason.clone()]);
+                self.explanation = Some(explanation);
+                return Ok(None);
+            }
+            let mut next = Next::of(pickup);
+            match self.count_attempt(&mut next).await {
+                Ok(false) => continue,
+                Ok(true) => {}
+                Err(error) => self.warnings.push(format!("this attempt is not counted: {error}")),
+            }
+            self.tried(next.tier.unwrap_or(Tier::Pickup), found.max(1), Vec::new());
+            return Ok(Some(next));
+        }
+    }
+
+    /// A picked item may be maintenance that the agent resumes, or that somebody gave up. Returns
+    /// false if it has had all of its attempts, and is now blocked.
+    async fn count_attempt(&mut self, next: &mut Next) -> Result<bool> {
+        let session = self.session;
+        let picked = |item: &&Item| next.item.as_ref().is_some_and(|it| it.url == item.url);
+        let troubled =
+            self.snapshot.items.iter().find(picked).filter(|it| maintenance::has_trouble(it));
+        let Some(item) = troubled.cloned() else { return Ok(true) };
+        let comments = session.tracker.comments(&[&item]).await?.pop().unwrap_or_default();
+        let table = self.table();
+        let claim = Case::new(&table, &item).claim;
+        let from = claim.lease().and_then(|lease| lease.from.as_deref());
+        let began = next.resumed && maintenance::began_in(&session.policy, from);
+        let mending = self.mending(&item, &comments)?.filter(|it| began || it.earlier > 0);
+        let Some(mut mending) = mending else { return Ok(true) };
+
+        let lease = next.lease.as_ref().map(|lease| lease.id.clone());
+        if lease.is_some() && lease == self.request.lease {
+            // The same run asks again, so this is still the attempt that was counted.
+            mending.earlier = mending.earlier.saturating_sub(1);
+            mending.describe(&session.policy, next);
+        } else if !mending.is_looping() {
+            self.begin(&item, &mending, next).await;
+        } else if session.policy.blocked_state().is_none() {
+            mending.describe(&session.policy, next);
+            self.warnings.extend(mending.objection());
+        } else {
+            if !session.dry_run {
+                let caller = Caller { agent: Some(self.request.agent.clone()), lease };
+                let request = block::Request { block: mending.block(), on: None, retry: None };
+                block::block(session, &item.name().parse()?, &caller, &request).await?;
+            }
+            self.warnings.push(format!("{} is blocked: {}", item.name(), mending.block().reason));
+            self.snapshot.items.retain(|it| it.id != item.id);
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn mending(&self, item: &Item, comments: &[Comment]) -> Result<Option<Mending>> {
+        let row = attempts(comments, &self.session.policy.team)?;
+        Ok(Mending::of(&self.table(), item, &row, self.agent()))
+    }
+
+    /// The item is the agent's by now, so a comment that fails does not take it away.
+    async fn begin(&mut self, item: &Item, mending: &Mending, next: &mut Next) {
+        let session = self.session;
+        mending.describe(&session.policy, next);
+        let since = Some(whole_seconds(session.tracker.now()));
+        if !session.dry_run
+            && let Err(error) = session.post(item, &mending.attempt, since).await
+        {
+            self.warnings.push(format!("this attempt is not counted: {error}"));
+        }
+    }
+
+    pub(super) async fn maintenance(&mut self) -> Result<Option<Next>> {
+        let (session, request) = (self.session, self.request);
+        let (due, mut notes) = self.due_for_maintenance().await?;
+        let (mut commits, id, mut found) = (Commits::default(), session.new_id(), due.len());
+        let reading = session.reading_for(&request.query)?;
+        for (listed, to, mending) in due {
+            let table = self.table();
+            let still_due = |table: &Table<'_>, item: &Item| {
+                Ok(maintenance::transition(&Case::new(table, item))?.is_some_and(|it| it.to == to))
+            };
+            // A lost race has refreshed the claims, so the snapshot knows better than the list.
+            let item = self.snapshot.items.iter().find(|it| it.id == listed.id).unwrap_or(&listed);
+            let bid = request.bid(&table, &self.snapshot, item, to, &id);
+            let mut why = "has just changed";
+            if room(&table, &self.snapshot, item, &bid.lease) == Room::None {
+                why = "is waiting for room in its lane";
+            } else if still_due(&table, item)? {
+                self.witness.outcome(Outcome::Picked);
+                let claim =
+                    session.claim(&mut self.snapshot, &mut commits, bid, reading, still_due);
+                if let Some(Won { item, lease, handoff }) = claim.await? {
+                    let lease = Some(&lease).filter(|_| !session.dry_run);
+                    let picked = Pickup::of(&self.table(), item, to, How::Claim, lease)?;
+                    let mut next = Next::of(Pickup { handoff, ..picked });
+                    self.begin(&listed, &mending, &mut next).await;
+                    self.tried(Tier::Maintenance, found, notes);
+                    return Ok(Some(next));
+                }
+            }
+            notes.push(format!("{} {why}", listed.name()));
+            found -= 1;
+        }
+        self.tried(Tier::Maintenance, 0, notes);
+        Ok(None)
+    }
+
+    /// The items to try, best first, and notes on those passed over.
+    async fn due_for_maintenance(&self) -> Result<(Vec<(Item, StateId, Mending)>, Vec<String>)> {
+        let (table, tracker) = (self.table(), &self.session.tracker);
+        let mut cases = Vec::new();
+        for item in self.snapshot.items.iter().filter(|item| maintenance::has_trouble(item)) {
+            let case = Case::new(&table, item);
+            cases.extend(maintenance::transition(&case)?.map(|_| case));
+        }
+        let all = cases.len();
+        let mut cases = asked_for(&table, &self.request.query, cases)?;
+        cases.sort_by_key(|case| maintenance::preference(case, self.agent()));
+        let (mut due, mut notes) = (Vec::new(), super::offers::not_asked_for(all - cases.len()));
+        for (case, comments) in cases.iter().zip(self.comments(&cases).await?) {
+            let mending = self.mending(&case.item, &comments)?;
+            let Some((transition, mending)) = maintenance::transition(case)?.zip(mending) else {
+                continue;
+            };
+            let login =
+                if transition.logins.is_empty() { None } else { Some(tracker.viewer().await?) };
+            let refused = wrong_login(transition, login.as_deref());
+            match mending.objection().or(refused.map(|why| format!("{} {why}", case.item.name()))) {
+                Some(note) => notes.push(note),
+                None => due.push((Item::clone(&case.item), transition.to, mending)),
+            }
+        }
+        Ok((due, notes))
+    }
+
+    pub(super) async fn comments(&self, cases: &[Case<'_>]) -> Result<Vec<Vec<Comment>>> {
+        let items: Vec<&Item> = cases.iter().map(|case| &*case.item).collect();
+        if items.is_empty() { Ok(Vec::new()) } else { self.session.tracker.comments(&items).await }
+    }
+}

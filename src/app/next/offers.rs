@@ -1,0 +1,194 @@
+//! The tiers whose task takes a lease of its own: approval, unblock, refill and quality.
+
+use super::Descent;
+use crate::app::read::look_up_waits;
+use crate::domain::case::Case;
+use crate::domain::error::{Error, Result};
+use crate::domain::funnel::{Query, asked_for};
+use crate::domain::moves;
+use crate::domain::policy::Tier;
+use crate::domain::presence::Outcome;
+use crate::domain::snapshot::{Item, Snapshot};
+use crate::domain::text::{count, same};
+use crate::domain::waterfall::{
+    Holder, Next, Offer, Offers, Standing, TaskId, TaskLease, approval, quality, refill, unblock,
+};
+
+/// How many refs of finished tasks one command deletes on the side.
+const MOST_FORGOTTEN: usize = 20;
+
+pub(super) fn not_asked_for(items: usize) -> Vec<String> {
+    let note = format!("{} outside the lane or filters asked for", count(items, "item"));
+    (items > 0).then_some(note).into_iter().collect()
+}
+
+fn waits_in(tier: Tier, case: &Case<'_>) -> bool {
+    if tier == Tier::Approval { approval::awaits(case) } else { unblock::is_blocked(case) }
+}
+
+impl Descent<'_> {
+    /// Gives the agent its own task again, or drops one whose cause has gone.
+    pub(super) async fn resume_task(&mut self) -> Result<Option<Next>> {
+        for id in self.tasks.ids().collect::<Vec<_>>() {
+            let (table, lease) = (self.table(), self.tasks.lease(&id)?);
+            let Some(own) = lease.held_by(&table, self.agent()) else { continue };
+            own.check(&id, self.request.lease.as_deref(), table.now)?;
+            let offers = match id.tier() {
+                Tier::Refill => refill::all(&table),
+                Tier::Quality => quality::offers(&table, &Query::default()),
+                _ => self.confirm(&id, self.item_of(&id)).await?.into_iter().collect(),
+            };
+            let Some(offer) = offers.into_iter().find(|offer| offer.id == id) else {
+                self.tasks.put(self.session, &id, TaskLease { holder: None, ..lease }).await?;
+                continue;
+            };
+            let Some(holder) = self.take(&id).await? else {
+                // The rival may be a run of the same name, which must not get a second task.
+                let message = format!("another command has just changed the task {id}");
+                return Err(Error::refused("busy", message, "try again in a moment"));
+            };
+            self.tried(id.tier(), 1, Vec::new());
+            return Ok(Some(Next { resumed: true, ..self.answer(&offer, &holder)? }));
+        }
+        Ok(None)
+    }
+
+    pub(super) async fn task(&mut self, tier: Tier) -> Result<Option<Next>> {
+        let Offers { due, mut notes } = self.offers(tier).await?;
+        for (at, offer) in due.iter().enumerate() {
+            let (id, before) = (&offer.id, self.tasks.lease(&offer.id)?);
+            if self.standing(offer)? == Standing::Open
+                && let Some(holder) = self.take(id).await?
+            {
+                let confirmed = match &offer.item {
+                    Some(item) => self.confirm(id, Some(item)).await,
+                    None => Ok(Some(offer.clone())),
+                };
+                if let Ok(Some(offer)) = &confirmed {
+                    let mut found = 1;
+                    for later in &due[at + 1..] {
+                        found += usize::from(self.standing(later)? == Standing::Open);
+                    }
+                    self.tried(tier, found, notes);
+                    return self.answer(offer, &holder).map(Some);
+                }
+                let given_back = self.tasks.put(self.session, id, before).await;
+                confirmed.and(given_back)?;
+            }
+            notes.push(match self.standing(offer)? {
+                Standing::Closed(why) => why,
+                Standing::Open => format!("{id} has just changed"),
+            });
+        }
+        self.tried(tier, 0, notes);
+        Ok(None)
+    }
+
+    fn standing(&self, offer: &Offer) -> Result<Standing> {
+        Ok(self.tasks.lease(&offer.id)?.standing(&self.table(), offer))
+    }
+
+    async fn take(&mut self, id: &TaskId) -> Result<Option<Holder>> {
+        let lease =
+            self.tasks.lease(id)?.taken(&self.table(), self.request, &self.session.new_id());
+        let holder = lease.holder.clone();
+        self.witness.outcome(Outcome::Picked);
+        let won = self.tasks.put(self.session, id, lease).await?;
+        Ok(holder.filter(|_| won))
+    }
+
+    fn answer(&self, offer: &Offer, holder: &Holder) -> Result<Next> {
+        let table = self.table();
+        let case = offer.item.as_ref().map(|item| Case::new(&table, item));
+        Ok(Next {
+            tier: Some(offer.id.tier()),
+            task: Some(offer.task()),
+            item: offer.item.as_ref().map(Item::summary),
+            state: case.as_ref().and_then(Case::state_name).map(str::to_owned),
+            lease: Some(holder.ticket()).filter(|_| !self.session.dry_run),
+            moves: case.as_ref().map(moves::legal).transpose()?.unwrap_or_default(),
+            ..Next::default()
+        })
+    }
+
+    async fn offers(&self, tier: Tier) -> Result<Offers> {
+        let (table, query) = (self.table(), &self.request.query);
+        match tier {
+            Tier::Refill => refill::offers(&table, &self.snapshot, query),
+            Tier::Quality => Ok(Offers { due: quality::offers(&table, query), notes: Vec::new() }),
+            _ => {
+                let open = self.snapshot.items.iter().filter(|item| item.is_open());
+                let cases = open.map(|item| Case::new(&table, item));
+                let cases: Vec<_> = cases.filter(|case| waits_in(tier, case)).collect();
+                let all = cases.len();
+                let cases = asked_for(&table, query, cases)?;
+                let mut offers = self.offers_on(tier, &cases).await?;
+                offers.notes.extend(not_asked_for(all - cases.len()));
+                Ok(offers)
+            }
+        }
+    }
+
+    /// Looks up what decides whether these waiting items are tasks for the agent.
+    async fn offers_on(&self, tier: Tier, cases: &[Case<'_>]) -> Result<Offers> {
+        let (session, agent, mut due) = (self.session, self.agent(), Vec::new());
+        let id = |item: &Item| TaskId::on(tier, item, &self.tasks.home);
+        let why_not = if tier == Tier::Unblock {
+            // On a copy, because a looked-up wait would change what the other tiers see.
+            let mut blocked = Snapshot {
+                layout: self.snapshot.layout.clone(),
+                items: cases.iter().map(|case| Item::clone(&case.item)).collect(),
+                strays: Vec::new(),
+                ..self.snapshot
+            };
+            look_up_waits(&*session.tracker, &session.policy, &mut blocked).await?;
+            let table = self.table();
+            let offer = |item| unblock::offer(id(item), &Case::new(&table, item), agent);
+            due.extend(blocked.items.iter().filter_map(offer));
+            "blocked, and still waiting".to_owned()
+        } else if session.policy.team.is_approver(agent) {
+            for (case, comments) in cases.iter().zip(self.comments(cases).await?) {
+                due.extend(approval::offer(id(&case.item), case, &comments, agent)?);
+            }
+            format!("submitted by {agent}, for another approver")
+        } else {
+            format!("awaiting approval, and {agent} is not an approver")
+        };
+        let left = cases.len() - due.len();
+        let note = (left > 0).then(|| format!("{} {why_not}", count(left, "item")));
+        Ok(Offers { due, notes: note.into_iter().collect() })
+    }
+
+    /// The offer on a live read of the item, since the list trails the cards.
+    async fn confirm(&self, id: &TaskId, listed: Option<&Item>) -> Result<Option<Offer>> {
+        let Some(listed) = listed else { return Ok(None) };
+        let ids = std::slice::from_ref(&listed.id);
+        let fresh = self.session.tracker.reread(ids, self.session.reading()).await?.pop().flatten();
+        let table = self.table();
+        let case = fresh.as_ref().map(|item| Case::new(&table, item));
+        let case = case.filter(|case| waits_in(id.tier(), case));
+        Ok(self.offers_on(id.tier(), case.as_slice()).await?.due.pop())
+    }
+
+    fn item_of(&self, id: &TaskId) -> Option<&Item> {
+        let mut open = self.snapshot.items.iter().filter(|item| item.is_open());
+        open.find(|item| TaskId::on(id.tier(), item, &self.tasks.home) == *id)
+    }
+
+    /// Without this, every item that was ever approved or unblocked could leave a ref behind.
+    pub(super) async fn forget_spent_tasks(&self) -> Result<()> {
+        let (table, mut spent) = (self.table(), Vec::new());
+        for id in self.tasks.ids().filter(TaskId::is_about_an_item) {
+            let lease = self.tasks.lease(&id)?;
+            let waits = |item| waits_in(id.tier(), &Case::new(&table, item));
+            if spent.len() < MOST_FORGOTTEN
+                && same(&lease.project, &table.layout.name())
+                && lease.held(table.now).is_none()
+                && !self.item_of(&id).is_some_and(waits)
+            {
+                spent.push(id);
+            }
+        }
+        self.tasks.forget(self.session, &spent).await
+    }
+}

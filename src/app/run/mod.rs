@@ -1,0 +1,208 @@
+//! `board run`: take the next task, watch a program work on it, and ask GitHub what came of it.
+
+mod program;
+mod work;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+pub use self::program::{Process, Program};
+use self::work::Work;
+use super::next;
+use super::presence::{Witness, attend};
+use super::session::Session;
+use crate::domain::error::Result;
+use crate::domain::lease::{SETTLES_IN, after, whole_seconds};
+use crate::domain::moves::Agent;
+use crate::domain::pickup::Request;
+use crate::domain::presence::Outcome;
+use crate::domain::progress::Hold;
+use crate::domain::snapshot::Snapshot;
+use crate::domain::waterfall::Next;
+
+/// A renewal is two writes, of the 500 an hour that a whole fleet may have.
+const RENEW_EVERY: SignedDuration = SignedDuration::from_mins(30);
+
+/// A look at the ref alone costs no points. Every so many, the card is read as well.
+const LOOKS_PER_READ: u32 = 5;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// How long the program may take.
+    pub timeout: SignedDuration,
+    /// How often to look whether the lease is lost.
+    pub check_every: Duration,
+}
+
+/// What came of a run.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Run {
+    /// The verdict. Only a dry run answers `picked`.
+    pub outcome: Outcome,
+    /// What GitHub shows to have advanced.
+    pub progress: Vec<String>,
+    /// What went wrong with the program, if anything did.
+    pub failure: Option<String>,
+    /// Whether the agent no longer has the task.
+    pub freed: bool,
+    /// The task, as `board next` answers.
+    #[serde(flatten)]
+    pub next: Next,
+}
+
+enum Ending {
+    Well,
+    Badly(String),
+    /// It never ran, or was told to stop from outside, so the task is given back.
+    Withdrawn(String),
+    /// What changed since then may be somebody else's work.
+    Lost(String),
+}
+
+/// `interrupt` resolves, with the signal's name, when the run is told to stop.
+pub async fn run(
+    session: &Session,
+    request: &Request,
+    program: &dyn Program,
+    limits: Limits,
+    interrupt: impl Future<Output = &'static str>,
+) -> Result<Run> {
+    let verdict =
+        |outcome, failure, next| Run { outcome, progress: Vec::new(), failure, freed: false, next };
+    if let Err(failure) = program.check() {
+        let snapshot = session.board(session.reading()).await?;
+        let next = Next { dry_run: session.dry_run, ..Next::default() };
+        return Ok(record(
+            session,
+            &request.agent,
+            &snapshot,
+            verdict(Outcome::Failed, Some(failure), next),
+        )
+        .await);
+    }
+    let running_until = Some(running_until(session, limits.timeout));
+    let request = Request { running_until, lease: None, ..request.clone() };
+    let (mut next, snapshot) = next::with_board(session, &request).await?;
+    let Some(mut work) = Work::of(session, &request.agent, &next, &snapshot)? else {
+        let outcome = if next.task.is_some() { Outcome::Picked } else { Outcome::Idle };
+        return Ok(verdict(outcome, None, next));
+    };
+
+    let ending = match work.begin().await {
+        Ok(()) => watch(&work, program, &next, limits, interrupt).await,
+        Err(error) => {
+            // The cause is the error to report, and the lease expires if this fails too.
+            work.give_back().await.ok();
+            return Err(error);
+        }
+    };
+    let progress = match ending {
+        Ending::Lost(_) => Ok(Vec::new()),
+        _ => work.progress().await,
+    };
+    let advanced = progress.as_ref().is_ok_and(|signs| !signs.is_empty());
+    let freed = work.end(advanced, matches!(ending, Ending::Withdrawn(_))).await;
+    let freed = freed.unwrap_or_else(|error| {
+        next.warnings.push(format!("the lease is left to expire: {error}"));
+        false
+    });
+    let failure = match ending {
+        Ending::Well => None,
+        Ending::Badly(how) | Ending::Withdrawn(how) | Ending::Lost(how) => Some(how),
+    };
+    let outcome = match failure {
+        _ if advanced => Outcome::Advanced,
+        Some(_) => Outcome::Failed,
+        None => Outcome::NoProgress,
+    };
+    let run = Run { progress: progress?, freed, ..verdict(outcome, failure, next) };
+    Ok(record(session, &request.agent, &snapshot, run).await)
+}
+
+async fn record(session: &Session, agent: &Agent, snapshot: &Snapshot, mut run: Run) -> Run {
+    let outcome = run.outcome;
+    let tell = |witness: Witness| async move {
+        witness.saw(&session.policy, snapshot);
+        witness.outcome(outcome);
+    };
+    run.next.warnings.extend(attend(session, agent, tell).await.1);
+    run
+}
+
+fn renew_every(session: &Session) -> SignedDuration {
+    RENEW_EVERY.min(session.policy.lease.duration / 3)
+}
+
+/// By when a live run has renewed again or ended, with time for a few failed tries.
+fn running_until(session: &Session, left: SignedDuration) -> Timestamp {
+    after(whole_seconds(session.tracker.now()), renew_every(session).min(left) + SETTLES_IN * 2)
+}
+
+async fn watch(
+    work: &Work<'_>,
+    program: &dyn Program,
+    next: &Next,
+    limits: Limits,
+    interrupt: impl Future<Output = &'static str>,
+) -> Ending {
+    let mut interrupt = pin!(interrupt);
+    let interrupted = |signal| Ending::Withdrawn(format!("the run was stopped by {signal}"));
+    if let Some(signal) = interrupt.as_mut().now_or_never() {
+        return interrupted(signal);
+    }
+    let mut process = match program.start(next) {
+        Ok(process) => process,
+        Err(failure) => return Ending::Withdrawn(failure),
+    };
+    let ending = tokio::select! {
+        biased;
+        ended = process.wait() => ended.map_or_else(Ending::Badly, |()| Ending::Well),
+        signal = interrupt => interrupted(signal),
+        () = tokio::time::sleep(limits.timeout.unsigned_abs()) => {
+            Ending::Badly(format!("the program was stopped after {:#}", limits.timeout))
+        }
+        how = keep(work, program, limits) => Ending::Lost(format!("the program was stopped: {how}")),
+    };
+    process.stop().await;
+    ending
+}
+
+/// Renews the lease for as long as it lasts, and returns only if it is lost.
+async fn keep(work: &Work<'_>, program: &dyn Program, limits: Limits) -> String {
+    let (session, began) = (work.session, tokio::time::Instant::now());
+    let (mut renewed_at, mut doubted) = (session.tracker.now(), false);
+    let mut known = None;
+    for look in 1.. {
+        tokio::time::sleep(limits.check_every.min(renew_every(session).unsigned_abs())).await;
+        let hold = work.look(&mut known, doubted || look % LOOKS_PER_READ == 0).await;
+        let unrenewed = session.tracker.now().duration_since(renewed_at);
+        match hold {
+            Ok(Hold::Over) => break,
+            Ok(Hold::Lost(_)) if program.has_let_go(&work.name()) => break,
+            Ok(Hold::Lost(how)) if doubted => return how,
+            // A command that the program is running may be about to leave its receipt.
+            Ok(Hold::Lost(_)) => {
+                doubted = true;
+                continue;
+            }
+            Ok(Hold::Kept) => doubted = false,
+            Err(error) if unrenewed >= session.policy.lease.duration => {
+                return format!("its lease ran out while GitHub could not be read: {error}");
+            }
+            Err(_) => continue,
+        }
+        if unrenewed >= renew_every(session) {
+            let spent = began.elapsed().try_into().unwrap_or(limits.timeout);
+            // A refusal shows at the next look, and anything else is tried again then.
+            if work.renew(running_until(session, limits.timeout - spent)).await.is_ok() {
+                renewed_at = session.tracker.now();
+            }
+        }
+    }
+    std::future::pending().await
+}

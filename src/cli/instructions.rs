@@ -1,0 +1,84 @@
+//! `board instructions`.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+
+use super::context::Context;
+use super::output::{FOUND, Output};
+use crate::domain::error::{Error, Result};
+use crate::domain::instructions::{Copy, compare, orders, spliced};
+use crate::report;
+
+/// Far more than any agent is given to read.
+const MOST_BYTES: u64 = 4 * 1024 * 1024;
+
+#[derive(Debug, Args)]
+pub struct Instructions {
+    /// Exit 3 if the copy in this file, such as AGENTS.md, is stale or absent
+    #[arg(long, value_name = "FILE", conflicts_with = "write")]
+    check: Option<PathBuf>,
+    /// Put them in this file, in place of its copy or else at its end
+    #[arg(long, value_name = "FILE")]
+    write: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    instructions: &'a str,
+    file: Option<&'a str>,
+    /// As it was found.
+    copy: Option<Copy>,
+    written: bool,
+}
+
+impl Instructions {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let orders = orders(&context.required_policy()?);
+        let answer = Answer { instructions: &orders, file: None, copy: None, written: false };
+        let Some(path) = self.check.as_ref().or(self.write.as_ref()) else {
+            return Ok(context.answer(&answer, |_| orders.clone()));
+        };
+        let name = path.display().to_string();
+        let text = read(path).map_err(|cause| {
+            let hint = "name a text file in UTF-8, of at most 4 MiB";
+            Error::invalid("bad_file", format!("cannot read {name}: {cause}"), hint)
+        })?;
+        let copy = compare(&name, &text, &orders)?;
+        let written = self.write.is_some() && copy != Copy::Current && !context.globals.dry_run;
+        if written {
+            replace(path, &spliced(&name, &text, &orders)?).map_err(|cause| {
+                let hint = "the file is as it was; check its directory and the free space";
+                Error::failed("not_written", format!("cannot write {name}: {cause}"), hint)
+            })?;
+        }
+        let answer = Answer { file: Some(&name), copy: Some(copy), written, ..answer };
+        let output =
+            context.answer(&answer, |view| report::instructions::text(&name, copy, written, view));
+        Ok(output.exit_if(self.check.is_some() && copy != Copy::Current, FOUND))
+    }
+}
+
+/// A file that does not exist has no copy.
+fn read(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    match File::open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(text),
+        file => file?.take(MOST_BYTES + 1).read_to_string(&mut text)?,
+    };
+    if text.len() as u64 > MOST_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(text) }
+}
+
+/// All or nothing, through a link and with the file's mode.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    File::options().append(true).create(true).open(path)?;
+    let path = fs::canonicalize(path)?;
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    new.write_all(text.as_bytes())?;
+    new.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
+    new.as_file().sync_all()?;
+    new.persist(&path).map(drop).map_err(|failed| failed.error)
+}

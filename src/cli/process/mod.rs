@@ -1,0 +1,130 @@
+//! Runs an agent's program on this machine, and sees to it that nothing of it is left behind.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "windows.rs")]
+mod system;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+
+use async_trait::async_trait;
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+pub use self::system::interrupt;
+use self::system::{Group, Guard};
+use crate::app::run::{Process, Program};
+use crate::domain::waterfall::Next;
+
+/// Names the file in which the program's own commands list what they have let go of.
+const RECEIPTS: &str = "BOARD_RUN_RECEIPTS";
+
+/// What a program is told.
+pub struct Briefing {
+    pub input: String,
+    /// One with no value is removed, so that an outer run's does not show through.
+    pub variables: Vec<(&'static str, Option<String>)>,
+}
+
+pub struct Local<B> {
+    program: OsString,
+    arguments: Vec<OsString>,
+    /// Our standard output is to hold one JSON document.
+    output_to_stderr: bool,
+    brief: B,
+    /// Absent if there is nowhere to write. A program that releases its item is then stopped.
+    receipts: Option<NamedTempFile>,
+}
+
+struct Running {
+    child: Child,
+    group: Group,
+}
+
+/// Tells the `board run` above this command, if there is one, that the loss of a lease is the
+/// program's own doing. GitHub cannot tell that from a person's `release --force`.
+pub fn leave_receipt(name: &str) {
+    let open = |path| std::fs::OpenOptions::new().append(true).open(path).ok();
+    if let Some(mut file) = std::env::var_os(RECEIPTS).and_then(open) {
+        file.write_all(format!("{name}\n").as_bytes()).ok();
+    }
+}
+
+impl<B> Local<B> {
+    pub fn new(command: &[OsString], output_to_stderr: bool, brief: B) -> Self {
+        let mut words = command.iter().cloned();
+        let receipts = NamedTempFile::with_prefix("board-run-").ok();
+        Self {
+            program: words.next().unwrap_or_default(),
+            arguments: words.collect(),
+            output_to_stderr,
+            brief,
+            receipts,
+        }
+    }
+}
+
+impl<B: Fn(&Next) -> Briefing + Send + Sync> Program for Local<B> {
+    fn check(&self) -> Result<(), String> {
+        let program = Path::new(&self.program);
+        if system::may_start(program) {
+            return Ok(());
+        }
+        let name = program.display();
+        Err(format!(
+            "there is no program \"{name}\" that may be run; check its path, its mode and PATH"
+        ))
+    }
+
+    fn start(&self, task: &Next) -> Result<Box<dyn Process>, String> {
+        let Briefing { input, variables } = (self.brief)(task);
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).stdin(Stdio::piped()).kill_on_drop(true);
+        if self.output_to_stderr {
+            command.stdout(std::io::stderr());
+        }
+        for (name, value) in variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.envs(self.receipts.iter().map(|file| (RECEIPTS, file.path())));
+        let guard = Guard::post(&mut command)
+            .map_err(|cause| format!("cannot start sh, which guards the program: {cause}"))?;
+        let mut child = command
+            .spawn()
+            .map_err(|cause| format!("cannot start {}: {cause}", self.program.display()))?;
+        let group = guard.over(&child);
+        if let Some(mut stdin) = child.stdin.take() {
+            // A program need not read its input.
+            tokio::spawn(async move { stdin.write_all(input.as_bytes()).await.ok() });
+        }
+        Ok(Box::new(Running { child, group }))
+    }
+
+    fn has_let_go(&self, name: &str) -> bool {
+        let listed = self.receipts.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
+        listed.is_some_and(|listed| listed.lines().any(|line| line == name))
+    }
+}
+
+#[async_trait]
+impl Process for Running {
+    async fn wait(&mut self) -> Result<(), String> {
+        match self.child.wait().await {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(format!("the program ended with {status}")),
+            Err(cause) => Err(format!("the program could not be watched: {cause}")),
+        }
+    }
+
+    async fn stop(&mut self) {
+        self.group.stop(&mut self.child).await;
+        // It may have left its group. If it has ended, this does nothing.
+        self.child.kill().await.ok();
+    }
+}

@@ -1,0 +1,162 @@
+//! What a run achieved, judged from GitHub before and after it, and never from the agent's word.
+//!
+//! Comments, handoffs, renewals and giving the work back are not progress: a run that does nothing
+//! can make all of them.
+
+use std::collections::HashSet;
+
+use super::block::Block;
+use super::case::Case;
+use super::claim::{Claim, End};
+use super::comment::Comment;
+use super::error::Result;
+use super::lease::Lease;
+use super::marker::{self, Found, Submission};
+use super::policy::{Actor, StateId, Team};
+use super::snapshot::{Checks, Item, Mergeable, PullRequest, PullState, Snapshot};
+use super::table::Table;
+use super::text::{count, same};
+use super::waterfall::{Trouble, refill};
+
+/// An item with its body, and the latest records on its issue.
+#[derive(Debug, Clone, Default)]
+pub struct Sighting {
+    pub item: Item,
+    block: Option<Found<Block>>,
+    submission: Option<Found<Submission>>,
+}
+
+/// Whether a run still has its lease.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Hold {
+    Kept,
+    /// The work has moved on in a way that its agent could have moved it.
+    Over,
+    /// How, in words.
+    Lost(String),
+}
+
+impl Sighting {
+    pub fn new(item: Item, comments: &[Comment], team: &Team) -> Result<Self> {
+        let (block, submission) =
+            (marker::latest(comments, team)?, marker::latest(comments, team)?);
+        Ok(Self { item, block, submission })
+    }
+}
+
+/// Each way in which the item has advanced, in words. None means no progress.
+pub fn on_item(table: &Table<'_>, before: &Sighting, after: &Sighting) -> Vec<String> {
+    let (old, new) = (&before.item, &after.item);
+    let sub_issues = |item: &Item| item.issue.as_ref().map_or(0, |issue| issue.sub_issues);
+    let words =
+        |item: &Item| item.body.iter().flat_map(|it| it.split_whitespace()).collect::<String>();
+    let submitted = after.submission.as_ref().filter(|_| after.submission != before.submission);
+    let signs = [
+        (new.is_closed() && !old.is_closed()).then(|| "the issue was closed".to_owned()),
+        moved(table, old, new),
+        blocked(table, before, after),
+        submitted.map(|found| format!("the {} was submitted", found.marker.what)),
+        (words(old) != words(new) && !words(new).is_empty())
+            .then(|| "the issue's text changed".to_owned()),
+        (sub_issues(new) > sub_issues(old)).then(|| "sub-issues were added".to_owned()),
+    ];
+    signs.into_iter().flatten().chain(new.prs().iter().filter_map(|pr| pushed(old, pr))).collect()
+}
+
+/// The lease says where an item is, even before the card does.
+fn state(case: &Case<'_>) -> Option<StateId> {
+    match case.claim {
+        Claim::Held { state, .. } | Claim::Moving { state, .. } => Some(state),
+        _ => case.id,
+    }
+}
+
+/// Going back to the queue, or to wherever the item was taken from, is no move forward.
+fn moved(table: &Table<'_>, old: &Item, new: &Item) -> Option<String> {
+    let (policy, was) = (table.policy, Case::new(table, old));
+    let (from, to) = (state(&was)?, state(&Case::new(table, new))?);
+    let began = was.claim.lease().and_then(|lease| policy.state_named(lease.from.as_deref()?));
+    let back = policy[from].is_held() && [table.released(from), began].contains(&Some(to));
+    let forward = to != from && !back && !policy[to].is_blocked() && !policy[to].is_finished();
+    forward.then(|| format!("it moved from {} to {}", policy[from].name, policy[to].name))
+}
+
+/// Blocking it again for the same reason only postpones it.
+fn blocked(table: &Table<'_>, before: &Sighting, after: &Sighting) -> Option<String> {
+    let is_blocked = |it: &Sighting| {
+        state(&Case::new(table, &it.item)).is_some_and(|id| table.policy[id].is_blocked())
+    };
+    let new = after.block.as_ref().filter(|_| after.block != before.block && is_blocked(after))?;
+    let repeats = |old: &Found<Block>| {
+        same(&old.marker.reason, &new.marker.reason) && old.marker.on == new.marker.on
+    };
+    let postponed = is_blocked(before) && before.block.as_ref().is_some_and(repeats);
+    (!postponed).then(|| "it was blocked with a reason".to_owned())
+}
+
+fn pushed(old: &Item, pr: &PullRequest) -> Option<String> {
+    let earlier = old.prs().iter().find(|it| it.name() == pr.name());
+    let known = !matches!(pr.checks, Some(Checks::Pending | Checks::Expected))
+        && pr.mergeable != Mergeable::Unknown;
+    let what = match (earlier, pr.state) {
+        (_, PullState::Closed) => return None,
+        (None, _) => "was opened",
+        (Some(it), PullState::Merged) if it.state != PullState::Merged => "was merged",
+        (Some(it), _) if it.head != pr.head => "has a new commit",
+        (Some(it), _) if known && Trouble::of(it).is_some() && Trouble::of(pr).is_none() => {
+            "is mended"
+        }
+        _ => return None,
+    };
+    Some(format!("pull request {} {what}", pr.name()))
+}
+
+/// The open issues that the lane has gained.
+pub fn in_lane(
+    table: &Table<'_>,
+    lane: Option<&str>,
+    before: &Snapshot,
+    after: &Snapshot,
+) -> Vec<String> {
+    let belongs =
+        |item: &&Item| Case::new(table, item).is_open_issue() && refill::is_in(table, item, lane);
+    let known: HashSet<String> = before.items.iter().filter(belongs).map(Item::name).collect();
+    let new = after.items.iter().filter(belongs).filter(|it| !known.contains(&it.name())).count();
+    (new > 0).then(|| format!("the lane gained {}", count(new, "open issue"))).into_iter().collect()
+}
+
+/// What has become of `mine`, the lease with which a run began.
+///
+/// An item that is back in the queue looks the same whether its agent gave it up or a person took
+/// it away. That counts as lost here, and the caller may know better.
+pub fn hold(case: &Case<'_>, mine: &Lease) -> Hold {
+    let (table, policy) = (case.table, case.table.policy);
+    let named = |name: &Option<String>| policy.state_named(name.as_deref()?);
+    let (held, lost) =
+        (named(&mine.to), |why: &str| Hold::Lost(format!("{} {why}", case.item.name())));
+    let queue = held.and_then(|held| table.released(held));
+    let onward = || {
+        held.into_iter().flat_map(|held| policy.leaving(held)).filter(|it| it.by == Actor::Agent)
+    };
+    if case.item.is_closed() {
+        return Hold::Over;
+    }
+    match (&case.claim, case.person()) {
+        (Claim::Held { lease, .. }, _) if lease.id == mine.id => Hold::Kept,
+        (Claim::Moving { lease, .. }, _) if lease.id == mine.id => Hold::Over,
+        (Claim::Ended { lease, why }, None) if lease.id == mine.id => match why {
+            End::Expired { .. } => lost("has an expired lease"),
+            _ if onward().any(|it| Some(it.to) == case.id) => Hold::Over,
+            _ => lost("had its card edited"),
+        },
+        (Claim::Ended { lease, .. }, Some(person)) if lease.id == mine.id => {
+            lost(&format!("was assigned to {person}"))
+        }
+        (Claim::Held { lease, state, .. }, _) if Some(*state) == held => {
+            let taken = named(&lease.from) == queue || lease.since == mine.since;
+            if taken { lost(&format!("was taken by {}", lease.agent)) } else { Hold::Over }
+        }
+        _ if [held, queue].contains(&state(case)) => lost("was released"),
+        _ => Hold::Over,
+    }
+}

@@ -1,0 +1,110 @@
+//! The maintenance tier: a pull request in review that needs work.
+
+use jiff::SignedDuration;
+
+use super::{Attempt, MOST_ATTEMPTS, Next, Trouble, is_at_rest};
+use crate::domain::block::Block;
+use crate::domain::case::Case;
+use crate::domain::error::Result;
+use crate::domain::marker::Found;
+use crate::domain::policy::{Actor, Policy, Tier, Transition};
+use crate::domain::snapshot::Item;
+use crate::domain::table::Table;
+use crate::domain::text::same;
+
+/// GitHub says "changes requested" until the reviewer looks again, however much was pushed.
+const REVIEWER_TAKES: SignedDuration = SignedDuration::from_hours(24);
+
+/// The next attempt at an item's pull request, and how many came before it.
+#[derive(Debug, Clone)]
+pub struct Mending {
+    pub attempt: Attempt,
+    pub earlier: usize,
+    /// The requested changes were pushed, and it is the reviewer's turn.
+    pub answered: bool,
+}
+
+pub fn has_trouble(item: &Item) -> bool {
+    item.prs().iter().any(|pr| Trouble::of(pr).is_some())
+}
+
+/// The move that hands the item out for maintenance, if it is due.
+pub fn transition<'a>(case: &Case<'a>) -> Result<Option<&'a Transition>> {
+    let due = has_trouble(&case.item) && is_at_rest(case) && case.person().is_none();
+    for transition in
+        case.id.filter(|_| due).into_iter().flat_map(|id| case.table.policy.leaving(id))
+    {
+        if transition.by == Actor::Maintenance && case.unmet(transition)?.is_none() {
+            return Ok(Some(transition));
+        }
+    }
+    Ok(None)
+}
+
+/// Sorts the agent's own pull requests first, and last those that another agent will come for.
+pub fn preference(case: &Case<'_>, agent: &str) -> u8 {
+    let author = case.table.policy.roles.owner.as_ref().and_then(|field| case.item.text(field));
+    author.map_or(1, |author| if same(author.trim(), agent) { 0 } else { 2 })
+}
+
+/// Whether a lease that took its item out of the state `from` was for maintenance.
+pub fn began_in(policy: &Policy, from: Option<&str>) -> bool {
+    let from = from.and_then(|name| policy.state_named(name));
+    from.is_some_and(|from| policy.exit(from, Actor::Maintenance).is_some())
+}
+
+impl Mending {
+    /// `row` is the item's latest attempts. `None` if no pull request has any trouble.
+    pub fn of(table: &Table<'_>, item: &Item, row: &[Found<Attempt>], agent: &str) -> Option<Self> {
+        let (pr, trouble) = item.prs().iter().find_map(|pr| Some((pr, Trouble::of(pr)?)))?;
+        let attempt =
+            Attempt { agent: agent.to_owned(), pr: pr.name(), head: pr.head.clone(), trouble };
+        let last =
+            row.last().filter(|it| (&it.marker.pr, it.marker.trouble) == (&attempt.pr, trouble));
+        let answered = trouble == Trouble::ChangesRequested
+            && last
+                .is_some_and(|it| it.marker.head != pr.head && table.since(it.at) < REVIEWER_TAKES);
+        Some(Self { attempt, earlier: last.map_or(0, |_| row.len()), answered })
+    }
+
+    pub fn is_looping(&self) -> bool {
+        self.earlier >= MOST_ATTEMPTS
+    }
+
+    /// Why the item is not handed out, if it is not.
+    pub fn objection(&self) -> Option<String> {
+        if self.is_looping() {
+            return Some(format!("{}, and needs a person", self.history()));
+        }
+        self.answered.then(|| format!("{} awaits its reviewer", self.attempt.pr))
+    }
+
+    fn history(&self) -> String {
+        let Attempt { pr, trouble, .. } = &self.attempt;
+        format!("{pr} still has {} after {} attempts", trouble.words(), self.earlier)
+    }
+
+    /// The block that takes a looping item out of its holder's hands.
+    pub fn block(&self) -> Block {
+        Block {
+            reason: self.history(),
+            unblocker: "a maintainer".to_owned(),
+            next: "find out why the fixes fail, then unblock it".to_owned(),
+            ..Block::default()
+        }
+    }
+
+    /// Makes the answer for a claimed item that of a maintenance task.
+    pub fn describe(&self, policy: &Policy, next: &mut Next) {
+        let Attempt { pr, trouble, .. } = &self.attempt;
+        next.tier = Some(Tier::Maintenance);
+        if let Some(task) = &mut next.task {
+            policy.next.instructions(Tier::Maintenance).clone_into(&mut task.instructions);
+            let number = self.earlier + 1;
+            task.facts = vec![format!(
+                "Pull request {pr} has {}. This is attempt {number}.",
+                trouble.words()
+            )];
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The quality tier: the policy's recurring checks. Their leases tell which are due.
+
+use super::refill::asked_lane;
+use super::{Offer, TaskId};
+use crate::domain::funnel::Query;
+use crate::domain::policy::{QualityCheck, Tier};
+use crate::domain::table::Table;
+use crate::domain::text::{age, same};
+
+/// The checks for the lane asked about, in the policy's order.
+pub fn offers(table: &Table<'_>, query: &Query) -> Vec<Offer> {
+    let asked = asked_lane(table, query);
+    let suits = |it: &&QualityCheck| it.lane.as_deref().zip(asked).is_none_or(|(a, b)| same(a, b));
+    let offer = |check: &QualityCheck| Offer {
+        id: TaskId::new(Tier::Quality, &check.name),
+        instructions: check.instructions.trim().to_owned(),
+        facts: vec![format!("The check \"{}\" is due every {}.", check.name, age(check.every))],
+        item: None,
+        lane: check.lane.clone(),
+        rest: check.every,
+    };
+    table.policy.next.quality.iter().filter(suits).map(offer).collect()
+}

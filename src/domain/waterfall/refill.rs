@@ -1,0 +1,126 @@
+//! The refill tier: lanes that are running out of work.
+//!
+//! Work that is there but does not reach the agent is a fault to report. More would only pile up
+//! behind the same filter.
+
+use std::collections::HashSet;
+
+use super::{Offer, Offers, TaskId};
+use crate::domain::case::Case;
+use crate::domain::claim::Claim;
+use crate::domain::error::Result;
+use crate::domain::funnel::{Funnel, Query};
+use crate::domain::policy::{Actor, Scale, Tier};
+use crate::domain::snapshot::{Item, Snapshot};
+use crate::domain::table::Table;
+use crate::domain::text::{count, same};
+
+/// The lane that a query asks about, by `--platform` or by a condition on the lane's field.
+pub fn asked_lane<'a>(table: &Table<'a>, query: &'a Query) -> Option<&'a str> {
+    let scale = table.policy.roles.lane.as_ref()?;
+    let conditions = query.wheres.iter().filter_map(|it| it.split_once('='));
+    let on_lane = conditions
+        .map(|(field, value)| (field.trim(), value.trim()))
+        .find(|(field, _)| matches!(scale, Scale::Field { name, .. } if same(name, field)));
+    let typed = query.lane.as_deref().or(on_lane.map(|(_, value)| value))?;
+    Some(scale.resolve(typed).unwrap_or(typed))
+}
+
+/// Every lane; `None` stands for a board that has none.
+fn lanes<'a>(table: &Table<'a>) -> Vec<Option<&'a str>> {
+    let lanes: Vec<&str> = match &table.policy.roles.lane {
+        Some(Scale::Field { name, values }) if values.is_empty() => {
+            let options = table.layout.field(name).into_iter().flat_map(|field| &field.options);
+            options.map(|option| option.name.as_str()).collect()
+        }
+        scale => scale.iter().flat_map(Scale::values).map(String::as_str).collect(),
+    };
+    if lanes.is_empty() { vec![None] } else { lanes.into_iter().map(Some).collect() }
+}
+
+pub fn is_in(table: &Table<'_>, item: &Item, lane: Option<&str>) -> bool {
+    table.policy.roles.lane.as_ref().zip(lane).is_none_or(|(scale, lane)| scale.has(item, lane))
+}
+
+/// Whether the item is work that waits for `actor`. An issue that only groups others is not.
+fn waits_for(case: &Case<'_>, actor: Actor) -> bool {
+    let ready =
+        case.item.issue.as_ref().is_some_and(|it| it.open_blockers + it.open_sub_issues == 0);
+    ready
+        && case.is_open_issue()
+        && case.claim == Claim::Free
+        && case.person().is_none()
+        && case.id.is_some_and(|id| case.table.policy.exit(id, actor).is_some())
+}
+
+fn offer(table: &Table<'_>, lane: Option<&str>, facts: Vec<String>) -> Offer {
+    let rules = &table.policy.next;
+    Offer {
+        id: TaskId::new(Tier::Refill, lane.unwrap_or_default()),
+        instructions: rules.instructions(Tier::Refill).to_owned(),
+        facts,
+        item: None,
+        lane: lane.map(str::to_owned),
+        rest: rules.rest,
+    }
+}
+
+fn name(lane: Option<&str>) -> String {
+    lane.map_or_else(|| "board".to_owned(), |lane| format!("lane {lane}"))
+}
+
+/// The refill of every lane, low or not, for an agent that has begun one.
+pub fn all(table: &Table<'_>) -> Vec<Offer> {
+    let begun = |lane| offer(table, lane, vec![format!("You began to refill the {}.", name(lane))]);
+    lanes(table).into_iter().map(begun).collect()
+}
+
+/// The low lanes among those asked about, emptiest first.
+pub fn offers(table: &Table<'_>, snapshot: &Snapshot, query: &Query) -> Result<Offers> {
+    let (asked, mut lanes) = (asked_lane(table, query), lanes(table));
+    lanes.retain(|lane| lane.zip(asked).is_none_or(|(lane, asked)| same(lane, asked)));
+    let funnel = Funnel::run(table, snapshot, query)?;
+    let pickable: HashSet<_> = funnel.candidates().map(|item| &item.id).collect();
+    let (mut low, mut notes) = (Vec::new(), Vec::new());
+    notes.extend(
+        asked.filter(|_| lanes.is_empty()).map(|asked| format!("there is no lane {asked}")),
+    );
+    for lane in lanes {
+        let waiting = |actor| {
+            let cases = funnel.in_lane().filter(move |case| is_in(table, &case.item, lane));
+            cases.filter(move |case| waits_for(case, actor))
+        };
+        let (free, hidden): (Vec<_>, Vec<_>) =
+            waiting(Actor::Pickup).partition(|case| pickable.contains(&case.item.id));
+        let unapproved =
+            waiting(Actor::Approver).filter(|it| !waits_for(it, Actor::Pickup)).count();
+        let (queued, wanted) =
+            (free.len() + hidden.len() + unapproved, table.policy.next.refill_below);
+        if queued < wanted {
+            let fact = format!(
+                "The {} has {} queued, and should have {wanted}.",
+                name(lane),
+                count(queued, "item")
+            );
+            low.push((queued, offer(table, lane, vec![fact])));
+        } else if free.len() < wanted {
+            let mut causes = Vec::new();
+            if let Some(first) = hidden.first() {
+                let (_, verdicts) = funnel.verdicts(&first.item)?;
+                let stage = verdicts.into_iter().find(|it| !it.passed).map(|it| it.stage);
+                causes.push(format!(
+                    "{} hidden by {}",
+                    count(hidden.len(), "item"),
+                    stage.unwrap_or_default()
+                ));
+            }
+            causes.extend(
+                (unapproved > 0)
+                    .then(|| format!("{} awaiting approval", count(unapproved, "item"))),
+            );
+            notes.push(format!("the {} is not low: it has {}", name(lane), causes.join(" and ")));
+        }
+    }
+    low.sort_by_key(|(queued, _)| *queued);
+    Ok(Offers { due: low.into_iter().map(|(_, offer)| offer).collect(), notes })
+}

@@ -1,0 +1,53 @@
+//! The unblock tier: blocks that may be over, and those that the agent was named to lift.
+
+use super::{Offer, TaskId, is_at_rest, quoted};
+use crate::domain::case::Case;
+use crate::domain::policy::State;
+use crate::domain::snapshot::{Link, PullState};
+use crate::domain::text::{age, same};
+
+pub fn is_blocked(case: &Case<'_>) -> bool {
+    is_at_rest(case) && case.is(State::is_blocked) && case.person().is_none()
+}
+
+/// `case` has its wait looked up. `None` while there is nothing that the agent could do.
+pub fn offer(id: TaskId, case: &Case<'_>, agent: &str) -> Option<Offer> {
+    let (table, wait) = (case.table, case.item.wait.as_deref());
+    let block = wait.and_then(|wait| wait.block.as_ref());
+    let retry_at = block.and_then(|block| block.retry_at);
+    // A retry time that lies ahead is the last word, or each re-block would bring the task back.
+    let is_named = |who: &str| same(who.trim().trim_start_matches('@'), agent);
+    let why = match (ended(case), retry_at) {
+        (Some(ended), _) => ended,
+        (None, Some(at)) if at <= table.now => {
+            format!("Its retry has been due for {}.", age(table.since(at)))
+        }
+        (None, None) if block.is_some_and(|block| is_named(&block.unblocker)) => {
+            "You are named as the one who can lift it.".to_owned()
+        }
+        _ => return None,
+    };
+    let on_card = table.policy.roles.reason.as_ref().and_then(|field| case.item.text(field));
+    let said = match (block, on_card) {
+        (Some(it), _) => {
+            Some(format!("Reason: {}. Next: {}.", quoted(&it.reason), quoted(&it.next)))
+        }
+        (None, reason) => reason.map(|reason| format!("Reason: {}.", quoted(&reason))),
+    };
+    Some(Offer::on(id, case, [why].into_iter().chain(said).collect()))
+}
+
+/// What it waited on, if all of that is over.
+fn ended(case: &Case<'_>) -> Option<String> {
+    let (issue, wait) = (case.item.issue.as_ref()?, case.item.wait.as_deref());
+    let named = wait.map_or(&[][..], |wait| &wait.on);
+    // A dependency that closed before the card was blocked is not what it waits on.
+    let blocked_at = wait.and_then(|wait| wait.since).or(case.table.moved_at(&case.item));
+    let recent = issue.blockers.iter().filter(|link| link.closed_at >= blocked_at);
+    let links: Vec<&Link> =
+        if named.is_empty() { recent.collect() } else { named.iter().collect() };
+    let waiting = issue.open_blockers > 0 || links.iter().any(|it| it.state == PullState::Open);
+    let names: Vec<String> = links.iter().map(|link| link.name()).collect();
+    (!links.is_empty() && !waiting)
+        .then(|| format!("What it waits on is closed or merged: {}.", names.join(", ")))
+}
