@@ -112,7 +112,7 @@ pub struct Handoff {
 
 fn answer(context: &Context, moved: &Moved) -> Output {
     if moved.lease.is_none() && !moved.dry_run {
-        crate::process::leave_receipt(&moved.task.clone().unwrap_or_else(|| moved.item.name()));
+        super::process::leave_receipt(&moved.task.clone().unwrap_or_else(|| moved.item.name()));
     }
     context.answer(moved, |_| report::item::moved(moved)).warning(&moved.warnings)
 }

@@ -10,6 +10,7 @@ mod item;
 mod next;
 mod output;
 mod pickup;
+mod process;
 mod run;
 mod sandbox;
 mod snapshot;

@@ -8,6 +8,7 @@ use jiff::SignedDuration;
 use super::context::Context;
 use super::explain::Wanted;
 use super::output::{NOTHING_TO_PICK, Output};
+use super::process::{self, Briefing, Local};
 use crate::app::run::{Limits, run};
 use crate::domain::error::{Error, Result};
 use crate::domain::pickup::Request;
@@ -15,7 +16,6 @@ use crate::domain::policy::Policy;
 use crate::domain::presence::Outcome;
 use crate::domain::text::duration;
 use crate::domain::waterfall::Next;
-use crate::process::{self, Briefing, Local};
 use crate::report::{self, View};
 
 const NO_PROGRESS: u8 = 6;

@@ -7,7 +7,7 @@ use crate::app::pickup::pick_from;
 use crate::domain::case::Case;
 use crate::domain::comment::Comment;
 use crate::domain::error::Result;
-use crate::domain::funnel::{Funnel, asked_for};
+use crate::domain::funnel::Funnel;
 use crate::domain::lease::whole_seconds;
 use crate::domain::limits::{Room, room};
 use crate::domain::moves::{Caller, wrong_login};
@@ -147,7 +147,7 @@ impl Descent<'_> {
             cases.extend(maintenance::transition(&case)?.map(|_| case));
         }
         let all = cases.len();
-        let mut cases = asked_for(&table, &self.request.query, cases)?;
+        let mut cases = self.request.query.sift(&table, cases)?;
         cases.sort_by_key(|case| maintenance::preference(case, self.agent()));
         let (mut due, mut notes) = (Vec::new(), super::offers::not_asked_for(all - cases.len()));
         for (case, comments) in cases.iter().zip(self.comments(&cases).await?) {

@@ -4,7 +4,7 @@ use super::Descent;
 use crate::app::read::look_up_waits;
 use crate::domain::case::Case;
 use crate::domain::error::{Error, Result};
-use crate::domain::funnel::{Query, asked_for};
+use crate::domain::funnel::Query;
 use crate::domain::moves;
 use crate::domain::policy::Tier;
 use crate::domain::presence::Outcome;
@@ -121,7 +121,7 @@ impl Descent<'_> {
                 let cases = open.map(|item| Case::new(&table, item));
                 let cases: Vec<_> = cases.filter(|case| waits_in(tier, case)).collect();
                 let all = cases.len();
-                let cases = asked_for(&table, query, cases)?;
+                let cases = query.sift(&table, cases)?;
                 let mut offers = self.offers_on(tier, &cases).await?;
                 offers.notes.extend(not_asked_for(all - cases.len()));
                 Ok(offers)
