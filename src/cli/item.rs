@@ -110,10 +110,15 @@ pub struct Handoff {
     success_criteria: Vec<String>,
 }
 
-fn answer(context: &Context, moved: &Moved) -> Output {
+/// Tells a `board run` above this command of a lease that its program has given up.
+pub(super) fn acknowledge(moved: &Moved) {
     if moved.lease.is_none() && !moved.dry_run {
         super::process::leave_receipt(&moved.task.clone().unwrap_or_else(|| moved.item.name()));
     }
+}
+
+fn answer(context: &Context, moved: &Moved) -> Output {
+    acknowledge(moved);
     context.answer(moved, |_| report::item::moved(moved)).warning(&moved.warnings)
 }
 

@@ -4,6 +4,7 @@
 mod cause;
 mod explanation;
 mod lane;
+mod meter;
 mod query;
 mod rank;
 mod spelling;
@@ -12,6 +13,7 @@ mod stage;
 use serde::Serialize;
 
 pub use explanation::{Explanation, Relaxation, StageCount};
+pub use meter::{Meter, Metered};
 pub use query::Query;
 pub use stage::Stage;
 
@@ -64,8 +66,10 @@ impl<'a> Funnel<'a> {
         let cases = snapshot.items.iter().map(|item| view(table, item, query.as_is));
         let cases = cases.collect::<Result<Vec<_>>>()?;
         let load = Load::of(&cases);
-        let judge =
-            |case: Case<'a>| Ok(Judged { stopped_by: stopped_by(&stages, &case, &load)?, case });
+        let judge = |case: Case<'a>| {
+            let verdicts = || stopped_by(&stages, &case, &load);
+            Ok(Judged { stopped_by: meter::measured(query.metered.as_ref(), verdicts)?, case })
+        };
         let judged = cases.into_iter().map(judge).collect::<Result<Vec<_>>>()?;
         let passing = (0..judged.len()).filter(|at| judged[*at].stopped_by == 0);
         let mut ranked: Vec<usize> = passing.collect();

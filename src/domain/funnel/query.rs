@@ -1,7 +1,7 @@
 //! What the asker wants, turned into the chain of stages.
 
-use super::Stages;
 use super::stage::{Stage, Test};
+use super::{Metered, Stages};
 use crate::domain::error::{Error, Result};
 use crate::domain::expr::{self, Expr};
 use crate::domain::policy::Scale;
@@ -21,6 +21,7 @@ pub struct Query {
     pub(crate) skip: Vec<String>,
     /// Judge the stored values, not the healed ones.
     pub(crate) as_is: bool,
+    pub(crate) metered: Option<Metered>,
 }
 
 /// What `--where` knows besides the board's fields.
