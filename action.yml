@@ -1,0 +1,76 @@
+name: trueboard heal
+description: Reconcile a GitHub Project with its issues, write a job summary, and keep the journal for undo
+branding:
+  icon: check-square
+  color: green
+
+inputs:
+  token:
+    description: A token with Projects and Contents write. The job's own GITHUB_TOKEN cannot reach a project.
+    required: true
+  project:
+    description: OWNER/N or the project's URL. Default is the policy's `project`.
+    default: ""
+  policy:
+    description: The policy file
+    default: transitions.toml
+  unsafe:
+    description: Also apply the fixes that are a judgement
+    default: "false"
+  strict:
+    description: Fail if any finding is left
+    default: "false"
+  dry-run:
+    description: Report, and write nothing
+    default: "false"
+  max-changes:
+    description: Write nothing if more items than this would change. Default is the policy's.
+    default: ""
+  artifact:
+    description: The name under which the journal is kept
+    default: trueboard-journal
+
+outputs:
+  run:
+    description: The id to give to `board undo`; empty if no field was written
+    value: ${{ steps.heal.outputs.run }}
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest=$(find Cargo.* transitions.toml queries src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        echo "digest=$digest" >>"$GITHUB_OUTPUT"
+    - id: cache
+      uses: actions/cache@v5
+      with:
+        path: ${{ runner.temp }}/trueboard/bin
+        key: trueboard-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        rustup toolchain install 1.95 --profile minimal --no-self-update
+        cargo +1.95 install --locked --force --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/trueboard"
+    - id: heal
+      shell: bash
+      env:
+        BOARD: ${{ runner.temp }}/trueboard/bin/board
+        GH_TOKEN: ${{ inputs.token }}
+        BOARD_PROJECT: ${{ inputs.project }}
+        JOURNAL: ${{ runner.temp }}/trueboard/journal.jsonl
+        POLICY: ${{ inputs.policy }}
+        UNSAFE: ${{ inputs.unsafe }}
+        STRICT: ${{ inputs.strict }}
+        DRY_RUN: ${{ inputs.dry-run }}
+        MAX_CHANGES: ${{ inputs.max-changes }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action.sh"
+    # A run that failed halfway is the one whose journal matters most.
+    - if: always()
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ runner.temp }}/trueboard/journal.jsonl
+        if-no-files-found: ignore
