@@ -2,11 +2,13 @@
 
 mod audit;
 mod context;
+mod doctor;
 mod explain;
 mod heal;
 mod init;
 mod instructions;
 mod item;
+mod manual;
 mod next;
 mod output;
 mod pickup;
@@ -77,6 +79,12 @@ enum Command {
     /// Reset, serve or advance the embedded GitHub
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
+    /// Find out why everything is green and nothing ships, on the board and in OpenClaw
+    Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the man page
+    Man(manual::Man),
 }
 
 impl Command {
@@ -102,6 +110,9 @@ impl Command {
             Self::Snapshot(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
+            Self::Completions(command) => Ok(command.run()),
+            Self::Man(command) => command.run(context.globals.dry_run),
         }
     }
 }

@@ -37,7 +37,7 @@ fn sources() -> Vec<(String, String, String)> {
         if path.is_dir() {
             open.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
         } else if name.ends_with(".rs")
-            && !["test", "properties", "simulation"].iter().any(|it| name.contains(it))
+            && !["test", "properties", "simulation", "formats"].iter().any(|it| name.contains(it))
         {
             let text = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
             let module = name.split(['/', '\\', '.']).next().unwrap().to_owned();

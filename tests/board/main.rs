@@ -1,5 +1,6 @@
 //! Every test that drives the built binary.
 
+mod doctor;
 mod failures;
 mod harness;
 mod healing;
@@ -9,6 +10,8 @@ mod instructions;
 mod layers;
 mod life;
 mod next;
+#[expect(dead_code, reason = "the unit tests of doctor use the rest")]
+mod openclaw;
 mod races;
 mod run;
 mod sandbox;

@@ -1,0 +1,109 @@
+//! The main job, for Rust programs. Everything here is kept for ever, so there is little of it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::app::batch::Run;
+use crate::app::read::look_up_waits;
+use crate::app::session::Session;
+use crate::app::{heal, pickup};
+use crate::domain::audit::{Audit, audit};
+use crate::domain::error::{Error, Result};
+use crate::domain::funnel::{Explanation, Funnel, Query};
+use crate::domain::pickup::{Pickup, Request};
+use crate::domain::policy::Policy;
+use crate::domain::snapshot::ProjectName;
+use crate::domain::table::Table;
+use crate::github::{Client, Options};
+use crate::journal::JournalFile;
+use crate::sandbox::Sandbox;
+use crate::{config, connect, places};
+
+/// A GitHub Project under a policy. Make and use it inside a tokio runtime.
+#[derive(Clone)]
+pub struct Board(Session);
+
+impl Board {
+    /// The project `OWNER/N`, or else the one that the policy file names. Credentials and the host
+    /// come from the environment, as for the `board` command.
+    ///
+    /// # Errors
+    ///
+    /// If the policy is not valid, no project is named, or there are no credentials.
+    pub fn connect(policy: impl AsRef<Path>, project: Option<&str>) -> Result<Self> {
+        let policy = config::load(policy.as_ref())?;
+        let asked = project.map(str::parse::<ProjectName>).transpose()?;
+        let project = asked.or_else(|| policy.project.clone()).ok_or_else(|| {
+            Error::invalid(
+                "no_project",
+                "no board is named",
+                "pass one, or set `project` in the policy",
+            )
+        })?;
+        Self::of(connect::github(project, Options::default())?, policy, places::JOURNAL)
+    }
+
+    /// The embedded GitHub that `board --sandbox` uses, under the policy in this file.
+    ///
+    /// # Errors
+    ///
+    /// If the policy is not valid, or the sandbox's file cannot be read or made.
+    pub fn sandbox(policy: impl AsRef<Path>) -> Result<Self> {
+        let policy = config::load(policy.as_ref())?;
+        let (client, _) =
+            connect::sandbox(&Sandbox::durable(&places::state()?)?, None, Options::default())?;
+        Self::of(client, policy, places::SANDBOX_JOURNAL)
+    }
+
+    fn of(client: Client, policy: Policy, journal: &str) -> Result<Self> {
+        let journal = Arc::new(JournalFile(places::state()?.join(journal)));
+        Ok(Self(Session::new(Arc::new(client), Arc::new(policy), journal, fastrand::u64(..))))
+    }
+
+    /// Where the board disagrees with its issues or its policy.
+    ///
+    /// # Errors
+    ///
+    /// If the board cannot be read completely, or the policy does not fit it.
+    pub async fn audit(&self) -> Result<Audit> {
+        let Self(session) = self;
+        let mut snapshot = session.board(session.reading()).await?;
+        look_up_waits(&*session.tracker, &session.policy, &mut snapshot).await?;
+        audit(&session.policy, &snapshot)
+    }
+
+    /// Applies the safe fixes. `board undo` takes them back.
+    ///
+    /// # Errors
+    ///
+    /// As [`Board::audit`], or if more items would change than the policy's cap. A write that
+    /// fails is in [`Run::failed`].
+    pub async fn heal(&self) -> Result<Run> {
+        heal::heal(&self.0, heal::Options::default()).await
+    }
+
+    /// What each stage of a pickup would remove, and why.
+    ///
+    /// # Errors
+    ///
+    /// As [`Board::audit`], or if the query is not valid.
+    pub async fn explain(&self, query: &Query) -> Result<Explanation> {
+        let snapshot = self.0.board(self.0.reading_for(query)?).await?;
+        Ok(Funnel::run(&Table::of(&self.0.policy, &snapshot), &snapshot, query)?.explain())
+    }
+
+    /// Resumes the agent's item, or claims the best one for it. Finding nothing is no error.
+    ///
+    /// # Errors
+    ///
+    /// As [`Board::explain`], or if the claim cannot be written.
+    pub async fn pickup(&self, agent: &str, query: &Query) -> Result<Pickup> {
+        pickup::pickup(&self.0, &Request::new(agent.parse()?, query.clone())).await
+    }
+}
+
+impl std::fmt::Debug for Board {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Board").field("policy", &self.0.policy.source.name).finish_non_exhaustive()
+    }
+}
