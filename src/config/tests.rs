@@ -164,7 +164,7 @@ fn each_broken_invariant_is_one_mistake() {
         (edited("duration = \"4h\"", "duration = \"31d\""), "from 10m to 30d"),
         (edited("duration = \"4h\"", "per_agent = 0"), "at least 1"),
         (edited("duration = \"4h\"", "per_lane = { Andriod = 1 }"), "mean \"Android\""),
-        (edited("duration = \"4h\"", "repository = 'app'"), "OWNER/NAME"),
+        (edited("repository = \"acme/app\"", "repository = 'app'"), "OWNER/NAME"),
         (edited("grace = \"5m\"", "grace = \"-5m\""), "a duration such as"),
         (edited("grace = \"5m\"", "grace = \"1 month\""), "a duration such as"),
         (appended("[expect]\nname = 'a'\nwhen = 'true'"), "[[two brackets]]"),

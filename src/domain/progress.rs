@@ -160,3 +160,49 @@ pub fn hold(case: &Case<'_>, mine: &Lease) -> Hold {
         _ => Hold::Over,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::domain::snapshot::{Issue, Layout};
+
+    fn signs(before: Item, after: Item) -> Vec<String> {
+        let policy =
+            crate::config::parse("policy", include_str!("../../transitions.toml")).unwrap();
+        let [before, after] = [before, after].map(|item| Sighting { item, ..Sighting::default() });
+        on_item(&Table::new(&policy, &Layout::default(), Timestamp::UNIX_EPOCH), &before, &after)
+    }
+
+    #[test]
+    fn a_refined_text_is_progress_and_a_reflowed_or_erased_one_is_not() {
+        let with = |body: &str| Item { body: Some(body.to_owned()), ..Item::default() };
+        assert_eq!(
+            signs(with("Add search"), with("Add search by title")),
+            ["the issue's text changed"]
+        );
+        assert_eq!(signs(with("Add search"), with("Add\r\nsearch\r\n")), [""; 0]);
+        assert_eq!(signs(with("Add search"), with("")), [""; 0]);
+    }
+
+    #[test]
+    fn a_rerun_check_is_progress_only_once_it_has_passed() {
+        let with = |checks| {
+            let (repo, mergeable) = ("acme/app".to_owned(), Mergeable::Mergeable);
+            let pr = PullRequest {
+                repo,
+                number: 2,
+                checks: Some(checks),
+                mergeable,
+                ..PullRequest::default()
+            };
+            Item { issue: Some(Issue { prs: vec![pr], ..Issue::default() }), ..Item::default() }
+        };
+        assert_eq!(signs(with(Checks::Failure), with(Checks::Pending)), [""; 0]);
+        assert_eq!(
+            signs(with(Checks::Failure), with(Checks::Success)),
+            ["pull request acme/app#2 is mended"]
+        );
+    }
+}

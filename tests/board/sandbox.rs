@@ -135,7 +135,11 @@ fn a_damaged_or_newer_state_is_refused_until_a_reset() {
 #[test]
 fn a_process_can_be_killed_just_after_a_write() {
     let board = Board::incident();
-    assert!(board.kill_after_write(1, &["pickup", "--agent", "a", "--platform", "ios"]).is_none());
+    // An agent's first pickup writes its presence too, side by side with its claim.
+    let pickup = ["pickup", "--agent", "a", "--platform", "ios"];
+    board.run(&pickup).exits(0);
+    board.act(json!({"do": "reset_stats"}));
+    assert!(board.kill_after_write(1, &pickup).is_none());
     assert_eq!(board.stats()["writes"], 1);
     assert_eq!(board.kill_after_write(1, &["audit"]).unwrap().code, 3);
 }
