@@ -16,10 +16,13 @@ mod formats;
 mod github;
 mod journal;
 mod library;
+mod mcp;
 mod places;
 mod report;
 mod sandbox;
 mod saved;
+mod serve;
+mod service;
 #[cfg(test)]
 mod simulation;
 

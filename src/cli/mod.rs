@@ -9,12 +9,14 @@ mod init;
 mod instructions;
 mod item;
 mod manual;
+mod mcp;
 mod next;
 mod output;
 mod pickup;
 mod process;
 mod run;
 mod sandbox;
+mod serve;
 mod snapshot;
 
 use std::ffi::OsString;
@@ -72,6 +74,10 @@ enum Command {
     Unblock(item::Unblock),
     /// Leave notes on the issue for the next run
     Handoff(item::Handoff),
+    /// Offer the agents' commands as MCP tools, on standard input and output
+    Mcp(mcp::Mcp),
+    /// Serve a whole fleet from one reader: a JSON API, MCP, metrics and a page
+    Serve(serve::Serve),
     /// Save the board with its truth, for --from and the sandbox
     Snapshot(snapshot::Snapshot),
     /// Write a commented policy for the board; never overwrites a file
@@ -107,6 +113,8 @@ impl Command {
             Self::Block(command) => command.run(context).await,
             Self::Unblock(command) => command.run(context).await,
             Self::Handoff(command) => command.run(context).await,
+            Self::Mcp(command) => command.run(context).await,
+            Self::Serve(command) => command.run(context).await,
             Self::Snapshot(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,

@@ -1,0 +1,98 @@
+//! What a request has to pass before any handler sees it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::header::{
+    AUTHORIZATION, CACHE_CONTROL, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+};
+use http::uri::Authority;
+use http::{HeaderValue, StatusCode, Uri};
+
+use super::Server;
+use super::api::Refusal;
+
+/// Several times a handoff that fills a comment.
+const MOST_BODY_BYTES: usize = 256 << 10;
+pub const BODY_WITHIN: Duration = Duration::from_secs(10);
+
+/// For every route: keeps other sites' pages out.
+pub async fn screen(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+    let mut response = match check_site(&request, &server.settings.hosts) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+/// For the routes that show or change the board: finds out who asks, then reads the body.
+pub async fn admit(
+    State(server): State<Arc<Server>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let (mut head, body) = request.into_parts();
+    let Some(identity) = server.settings.tokens.identify(head.headers.get(AUTHORIZATION)) else {
+        let hint = "send Authorization: Bearer TOKEN; in a browser, give it as the password";
+        let refusal =
+            Refusal::new(StatusCode::UNAUTHORIZED, "bad_token", "this needs a valid token", hint);
+        // Only a browser wants to be asked for a password.
+        let challenge = if head.uri.path() == "/" { "Basic realm=\"trueboard\"" } else { "Bearer" };
+        return Ok(([(WWW_AUTHENTICATE, challenge)], refusal).into_response());
+    };
+    head.extensions.insert(identity);
+    let body = tokio::time::timeout(BODY_WITHIN, axum::body::to_bytes(body, MOST_BODY_BYTES));
+    let body = body.await.map_err(|_| too_slow())?.map_err(|_| too_large(MOST_BODY_BYTES))?;
+    Ok(next.run(Request::from_parts(head, Body::from(body))).await)
+}
+
+pub fn too_slow() -> Refusal {
+    let message = format!("the body did not arrive within {} seconds", BODY_WITHIN.as_secs());
+    Refusal::new(StatusCode::REQUEST_TIMEOUT, "slow_body", &message, "send it again")
+}
+
+pub fn too_large(most: usize) -> Refusal {
+    let message = format!("the body is broken off, or over {} KiB", most >> 10);
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "large_body", &message, "send less")
+}
+
+/// A hostile site can point a name of its own at this machine, but not `localhost` or an address.
+fn check_site(request: &Request, hosts: &[String]) -> Result<(), Refusal> {
+    let refuse = |code, message| {
+        let hint = "to reach the service by a name, start it with --allow-host NAME";
+        Err(Refusal::new(StatusCode::FORBIDDEN, code, message, hint))
+    };
+    let header = |name: &str| request.headers().get(name).map(HeaderValue::as_bytes);
+    let is_listed = |name: &str| hosts.iter().any(|host| host.eq_ignore_ascii_case(name));
+    let is_ours = |name: &str| {
+        name.eq_ignore_ascii_case("localhost")
+            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || is_listed(name)
+    };
+    let host = header(HOST.as_str()).and_then(|host| Authority::try_from(host).ok());
+    let Some(host) = host.filter(|host| is_ours(host.host())) else {
+        return refuse("bad_host", "the Host header does not name this service");
+    };
+    let foreign = match header(ORIGIN.as_str()) {
+        Some(origin) => !Uri::try_from(origin).is_ok_and(|origin| {
+            origin.authority().is_some_and(|it| *it == host || is_listed(it.host()))
+        }),
+        // An image or a script on another site sends no Origin. A link to the page is welcome.
+        None => {
+            matches!(header("sec-fetch-site"), Some(b"cross-site" | b"same-site"))
+                && !(request.uri().path() == "/" && header("sec-fetch-dest") == Some(b"document"))
+        }
+    };
+    if foreign {
+        refuse("bad_origin", "the request comes from another site's page")
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,325 @@
+//! The one copy of the board that all calls share. It is read whole now and then, and in between
+//! it learns from this process's own requests. Nothing is ever written on its word alone.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::{Notify, OwnedMutexGuard};
+
+use super::details::Details;
+use super::lesson::Lesson;
+use crate::app::ports::{Reading, Tracker};
+use crate::domain::error::{Error, Result};
+use crate::domain::policy::Policy;
+use crate::domain::presence::Presence;
+use crate::domain::snapshot::Snapshot;
+
+/// Calls that want a new read within this long of the last one all wait for the same.
+const BETWEEN_READS: Duration = Duration::from_secs(1);
+/// What a read may take, with its retries, before the board counts as stale.
+const OVERDUE: Duration = Duration::from_secs(120);
+/// More writes than GitHub takes during one read.
+const MOST_WRITES: usize = 2048;
+const MOST_ANSWERS: usize = 64;
+
+pub struct Mirror {
+    /// Absent for a saved board.
+    live: Option<(Arc<dyn Tracker>, Arc<Policy>)>,
+    state: Mutex<State>,
+    /// When the last read ended. Held during a read.
+    reader: tokio::sync::Mutex<Option<Instant>>,
+    turn: Arc<tokio::sync::Mutex<()>>,
+    hint: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    copy: Option<Held>,
+    /// The last read, if it failed, and when that began.
+    failure: Option<(Instant, Error)>,
+    /// How often somebody refreshes it. If nobody does, every call reads for itself.
+    period: Option<Duration>,
+    wants_bodies: bool,
+    /// Absent until they have been asked for.
+    details: Option<Result<Arc<Details>>>,
+    /// Our latest writes and when they landed, to lay over a read that may have missed them.
+    writes: VecDeque<(Instant, Lesson)>,
+    reads: Reads,
+}
+
+struct Held {
+    snapshot: Arc<Snapshot>,
+    began: Instant,
+    has_bodies: bool,
+    answers: Answers,
+}
+
+type Answers = Arc<Mutex<HashMap<String, Value>>>;
+
+/// How many whole reads there have been.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reads {
+    pub complete: u64,
+    pub failed: u64,
+}
+
+/// The board at one moment.
+#[derive(Clone)]
+pub struct Seen {
+    pub snapshot: Arc<Snapshot>,
+    pub freshness: Freshness,
+    pub(super) has_bodies: bool,
+    details: Option<Result<Arc<Details>>>,
+    answers: Answers,
+}
+
+/// How old the data behind an answer is.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct Freshness {
+    /// When the board was last read whole, on GitHub's clock.
+    #[schemars(with = "String")]
+    pub taken_at: Timestamp,
+    /// How long ago that read began.
+    pub age_seconds: u64,
+    /// Whether a newer read has failed or is overdue.
+    pub stale: bool,
+    /// Why it is stale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// What these locks guard is whole after every statement.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Mirror {
+    pub fn live(tracker: Arc<dyn Tracker>, policy: Arc<Policy>) -> Self {
+        let state = State { wants_bodies: policy.reads_body(), ..State::default() };
+        Self::new(Some((tracker, policy)), state)
+    }
+
+    pub fn saved(snapshot: Snapshot) -> Self {
+        Self::new(
+            None,
+            State { copy: Some(Held::new(snapshot, Instant::now(), true)), ..State::default() },
+        )
+    }
+
+    fn new(live: Option<(Arc<dyn Tracker>, Arc<Policy>)>, state: State) -> Self {
+        let (reader, turn, hint) = Default::default();
+        Self { live, state: Mutex::new(state), reader, turn, hint }
+    }
+
+    /// The board for a call that only reads. One that is kept fresh is served even when stale.
+    pub async fn seen(&self) -> Result<Seen> {
+        if lock(&self.state).period.is_none() {
+            self.refresh(Instant::now()).await?;
+        }
+        self.current()
+    }
+
+    /// The board as it is held now.
+    pub fn current(&self) -> Result<Seen> {
+        let state = lock(&self.state);
+        let trouble = state.trouble();
+        let Some(Held { snapshot, began, has_bodies, answers }) = &state.copy else {
+            let Error { message, hint, .. } = trouble.unwrap_or_else(overdue);
+            let message = format!("the board has not been read yet: {message}");
+            return Err(Error::failed(super::STALE, message, hint));
+        };
+        let age_seconds = match self.live {
+            Some(_) => began.elapsed().as_secs(),
+            None => {
+                Timestamp::now().duration_since(snapshot.taken_at).as_secs().max(0).unsigned_abs()
+            }
+        };
+        let (stale, reason) = (trouble.is_some(), trouble.map(|it| it.message));
+        Ok(Seen {
+            freshness: Freshness { taken_at: snapshot.taken_at, age_seconds, stale, reason },
+            snapshot: Arc::clone(snapshot),
+            has_bodies: *has_bodies,
+            details: state.details.clone(),
+            answers: Arc::clone(answers),
+        })
+    }
+
+    /// Bodies are most of a board's bytes, so they are read only once a filter has asked for them.
+    pub(super) async fn with_bodies(&self) -> Result<Seen> {
+        lock(&self.state).wants_bodies = true;
+        if !self.current().is_ok_and(|seen| seen.has_bodies) {
+            self.refresh(Instant::now()).await?;
+        }
+        self.current()
+    }
+
+    /// The board with its details, which are read now unless somebody keeps them fresh.
+    pub(super) async fn with_details(&self) -> Result<Seen> {
+        let kept = {
+            let state = lock(&self.state);
+            state.period.is_some() && state.details.is_some()
+        };
+        if !kept {
+            self.refresh_details().await?;
+        }
+        self.current()
+    }
+
+    /// If this fails, the details that were known stay.
+    pub async fn refresh_details(&self) -> Result<()> {
+        let Some((tracker, policy)) = &self.live else { return Ok(()) };
+        let board = Snapshot::clone(&self.current()?.snapshot);
+        let details = Details::read(&**tracker, policy, board).await.map(Arc::new);
+        let mut state = lock(&self.state);
+        if details.is_ok() || !matches!(state.details, Some(Ok(_))) {
+            state.details = Some(details.clone());
+            state.copy.iter_mut().for_each(|copy| copy.answers = Answers::default());
+        }
+        details.map(drop)
+    }
+
+    /// Returns once a read that began at `since` or later has ended. Callers share reads.
+    pub async fn refresh(&self, since: Instant) -> Result<()> {
+        let Some((tracker, policy)) = &self.live else { return Ok(()) };
+        if let Some(outcome) = lock(&self.state).read_since(since) {
+            return outcome;
+        }
+        let mut ended = self.reader.lock().await;
+        let pooling = {
+            let state = lock(&self.state);
+            if let Some(outcome) = state.read_since(since) {
+                return outcome;
+            }
+            ended.filter(|_| state.period.is_some())
+        };
+        if let Some(ended) = pooling {
+            tokio::time::sleep(BETWEEN_READS.saturating_sub(ended.elapsed())).await;
+        }
+        let (began, body) = (Instant::now(), lock(&self.state).wants_bodies);
+        let read = tracker.board(Reading { body, ..Reading::default() }).await;
+        let read = read.and_then(|snapshot| policy.check_fit(&snapshot).map(|()| snapshot));
+        *ended = Some(Instant::now());
+        let mut state = lock(&self.state);
+        state.failure = read.as_ref().err().map(|error| (began, error.clone()));
+        state.reads.failed += u64::from(read.is_err());
+        state.copy = Some(Held::new(read?, began, body));
+        state.reads.complete += 1;
+        state.replay(began);
+        Ok(())
+    }
+
+    /// Takes in what a request that was sent at `sent` has shown.
+    pub(super) fn learn(&self, sent: Instant, lessons: impl IntoIterator<Item = Lesson>) {
+        let mut state = lock(&self.state);
+        let mut was_read = false;
+        for lesson in lessons {
+            if let Some(copy) = &mut state.copy {
+                copy.learn(&lesson);
+            }
+            if lesson.is_write() {
+                state.writes.push_back((Instant::now(), lesson));
+            } else {
+                was_read = true;
+            }
+        }
+        let excess = state.writes.len().saturating_sub(MOST_WRITES);
+        state.writes.drain(..excess);
+        if was_read {
+            state.replay(sent);
+        }
+    }
+
+    /// Why the board is stale, if it is kept fresh and that has failed.
+    pub fn trouble(&self) -> Option<Error> {
+        lock(&self.state).trouble()
+    }
+
+    /// Whether there is a copy that is kept fresh, from a read that began before `moment`.
+    pub(super) fn is_older_than(&self, moment: Instant) -> bool {
+        let state = lock(&self.state);
+        state.period.is_some() && state.copy.as_ref().is_some_and(|copy| copy.began < moment)
+    }
+
+    pub(super) async fn turn(&self) -> OwnedMutexGuard<()> {
+        Arc::clone(&self.turn).lock_owned().await
+    }
+
+    /// Promises a [`Self::refresh`] about this often.
+    pub fn expect_every(&self, period: Duration) {
+        lock(&self.state).period = Some(period);
+    }
+
+    /// Says that the board has probably changed.
+    pub fn hint(&self) {
+        self.hint.notify_one();
+    }
+
+    /// Returns at the next hint, or at once if there has been one since the last time.
+    pub async fn hinted(&self) {
+        self.hint.notified().await;
+    }
+
+    pub fn reads(&self) -> Reads {
+        lock(&self.state).reads
+    }
+}
+
+fn overdue() -> Error {
+    Error::failed(super::STALE, "GitHub is slow to answer", "try again in a minute")
+}
+
+impl State {
+    fn trouble(&self) -> Option<Error> {
+        let allowed = self.period?.saturating_add(OVERDUE);
+        let late = self.copy.as_ref().is_none_or(|copy| copy.began.elapsed() > allowed);
+        self.failure.as_ref().map(|(_, error)| error.clone()).or_else(|| late.then(overdue))
+    }
+
+    fn read_since(&self, since: Instant) -> Option<Result<()>> {
+        let complete = self.copy.as_ref().filter(|copy| copy.began >= since).map(|_| Ok(()));
+        let failure = self.failure.as_ref().filter(|(began, _)| *began >= since);
+        complete.or_else(|| failure.map(|(_, error)| Err(error.clone())))
+    }
+
+    fn replay(&mut self, since: Instant) {
+        let Some(copy) = &mut self.copy else { return };
+        let first = self.writes.partition_point(|(landed, _)| *landed < since);
+        self.writes.range(first..).for_each(|(_, lesson)| copy.learn(lesson));
+    }
+}
+
+impl Held {
+    fn new(snapshot: Snapshot, began: Instant, has_bodies: bool) -> Self {
+        Self { snapshot: Arc::new(snapshot), began, has_bodies, answers: Answers::default() }
+    }
+
+    fn learn(&mut self, lesson: &Lesson) {
+        lesson.teach(Arc::make_mut(&mut self.snapshot));
+        self.answers = Answers::default();
+    }
+}
+
+impl Seen {
+    /// The board with what each blocked item waits on, and every agent's presence.
+    pub fn detailed(&self) -> Result<(Snapshot, Vec<Presence>)> {
+        let details = self.details.clone().transpose()?.unwrap_or_default();
+        Ok((details.added_to(&self.snapshot), details.presences.clone()))
+    }
+
+    /// The answer that was given about this very state of the board.
+    pub(super) fn recall(&self, question: &str) -> Option<Value> {
+        lock(&self.answers).get(question).cloned()
+    }
+
+    pub(super) fn remember(&self, question: String, answer: &Value) {
+        let mut answers = lock(&self.answers);
+        if answers.len() == MOST_ANSWERS {
+            answers.clear();
+        }
+        answers.insert(question, answer.clone());
+    }
+}
