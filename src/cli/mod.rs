@@ -1,7 +1,9 @@
 //! The command line: parse, call one use case, render. A file per command or family of commands.
 
 mod audit;
+mod check;
 mod context;
+mod graph;
 mod doctor;
 mod explain;
 mod heal;
@@ -82,6 +84,10 @@ enum Command {
     Snapshot(snapshot::Snapshot),
     /// Write a commented policy for the board; never overwrites a file
     Init(init::Init),
+    /// Prove that the policy cannot strand work; with a board, check its fields, token and workflows
+    Check(check::Check),
+    /// Draw the policy as Mermaid or DOT, with counts if a board is named
+    Graph(graph::Graph),
     /// Reset, serve or advance the embedded GitHub
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -117,6 +123,8 @@ impl Command {
             Self::Serve(command) => command.run(context).await,
             Self::Snapshot(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
+            Self::Check(command) => command.run(context).await,
+            Self::Graph(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Completions(command) => Ok(command.run()),
