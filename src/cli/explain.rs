@@ -1,14 +1,19 @@
 //! `board explain` and `board why`.
 
+use std::path::{Path, PathBuf};
+
 use clap::Args;
+use serde_json::json;
 
 use super::context::{Context, Read};
 use super::output::Output;
+use crate::domain::compare::compare;
 use crate::domain::error::Result;
 use crate::domain::funnel::{Funnel, Query};
+use crate::domain::lanes::survey;
 use crate::domain::table::Table;
 use crate::domain::why::why;
-use crate::report;
+use crate::{config, report};
 
 /// Which work to look for.
 #[derive(Debug, Clone, Default, Args)]
@@ -40,6 +45,12 @@ pub struct Explain {
     wanted: Wanted,
     #[command(flatten)]
     supposing: Supposing,
+    /// Show every lane, and the stage to blame for each that has work and offers none
+    #[arg(long)]
+    all: bool,
+    /// Show the items that are gained and lost since this older policy
+    #[arg(long, value_name = "OLD.toml", conflicts_with = "all")]
+    against: Option<PathBuf>,
     /// List every stage, hint, relaxation and candidate
     #[arg(long, short)]
     verbose: bool,
@@ -75,11 +86,36 @@ impl Supposing {
 impl Explain {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let query = self.supposing.query(self.wanted);
+        if let Some(old) = &self.against {
+            return against(context, old, &query, self.verbose).await;
+        }
         let Read { policy, snapshot } = context.read(&query).await?;
+        if self.all {
+            let (lanes, has_lanes) =
+                (survey(&policy, &snapshot, &query)?, policy.roles.lane.is_some());
+            let starved = lanes.iter().filter(|lane| lane.starved.is_some()).count();
+            let answer =
+                json!({ "total": snapshot.items.len(), "starved": starved, "lanes": lanes });
+            return Ok(context.answer(&answer, |view| {
+                report::lanes::text(&lanes, has_lanes, view, self.verbose)
+            }));
+        }
         let explanation = Funnel::run(&Table::of(&policy, &snapshot), &snapshot, &query)?.explain();
         Ok(context
             .answer(&explanation, |view| report::explain::text(&explanation, view, self.verbose)))
     }
+}
+
+/// The old policy is not held to the board's fields, which may be the very thing that changed.
+async fn against(context: &Context, file: &Path, query: &Query, verbose: bool) -> Result<Output> {
+    let old = config::load(file)?;
+    // What the old policy reads has to be fetched too.
+    let mut reading = query.clone();
+    reading.filters.extend(old.reads_body().then(|| ".content.body".to_owned()));
+    let Read { policy, snapshot } = context.read(&reading).await?;
+    let comparison = compare(&old, &policy, &snapshot, query)?;
+    let text = |view: &_| report::compare::text(&comparison, &old.source.name, view, verbose);
+    Ok(context.answer(&comparison, text))
 }
 
 impl Why {

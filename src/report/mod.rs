@@ -1,9 +1,13 @@
 //! Results as text and Markdown. Everything that came from a board passes through an escaper here.
 
 pub mod audit;
+pub mod check;
+pub mod compare;
 pub mod explain;
+pub mod graph;
 pub mod instructions;
 pub mod item;
+pub mod lanes;
 pub mod markdown;
 pub mod next;
 pub mod run;

@@ -102,6 +102,7 @@ impl<'a> Columns<'a> {
             let only_done = column.job == Job::Done && self.with(Job::Done).count() == 1;
             let (job, because) = match column.job {
                 _ if !finished => continue,
+                Job::Done if dropped < 3 => continue,
                 _ if 2 * dropped > closed && !only_done => {
                     (Job::Cancelled, format!("{dropped} of its {total} issues were not planned"))
                 }

@@ -7,6 +7,8 @@ use super::card::{self, Fact};
 use super::search::{Condition, Prover, Solution};
 use super::space::{About, Reads};
 use super::{Problem, listed};
+use crate::domain::case::Case;
+use crate::domain::claim::Claim;
 use crate::domain::error::Result;
 use crate::domain::expr::Expr;
 use crate::domain::funnel::{self, Query};
@@ -82,15 +84,16 @@ pub fn problems(prover: &Prover<'_>) -> Result<Vec<Problem>> {
         let blamed: Vec<_> =
             conflict.iter().filter_map(|at| clauses.get(at.checked_sub(OFFERED + 1)?)).collect();
         let guard = guarded.and_then(|id| policy.exit(id, Actor::Pickup));
-        let line = blamed.first().map(|(filter, _)| filter.line).or(guard.map(|it| it.line));
+        let line = blamed.last().map(|(filter, _)| filter.line).or(guard.map(|it| it.line));
         let (culprit, hint) = match &blamed[..] {
             [] => ("the pickup's own `require` stops".to_owned(), "correct the `require`"),
             [(_, clause)] if conflict.len() == 1 => {
                 (format!("{} removes", clause.source()), ONE_FILTER)
             }
             _ => {
-                let sources = blamed.iter().map(|(_, clause)| clause.source());
-                let built_in = (blamed.len() < conflict.len()).then_some("the built-in stages");
+                let sources = blamed.iter().map(|(_, clause)| format!("`{}`", clause.source()));
+                let built_in =
+                    (blamed.len() < conflict.len()).then(|| "the built-in stages".to_owned());
                 (
                     format!("{} together remove", listed(sources.chain(built_in))),
                     "loosen one of them",
@@ -139,7 +142,9 @@ fn admitted<'a>(
     reads.extend(filtered.flat_map(|it| it.intersection(&watched)).cloned());
     Condition::new(reads, move |item| {
         let pickup = funnel::admits(unfiltered, &Query::default(), item)?;
-        Ok(pickup.is_some_and(|pickup| pickup.from == id))
+        // The filters would see a locked card only once heal had unlocked it.
+        let free = Case::new(unfiltered, item).claim == Claim::Free;
+        Ok(free && pickup.is_some_and(|pickup| pickup.from == id))
     })
 }
 

@@ -240,7 +240,7 @@ fn filters_that_are_each_sensible_can_contradict() {
     let (urgent, calm) = (r#".priority == "P0""#, r#".priority | IN("P1", "P2")"#);
     sound(&filtered(DEFAULT, &[urgent]));
     let problem = only(&filtered(DEFAULT, &[urgent, calm]), "never_picked");
-    assert!(problem.message.ends_with(&format!("{urgent} and {calm} together remove it")));
+    assert!(problem.message.ends_with(&format!("`{urgent}` and `{calm}` together remove it")));
 }
 
 #[test]
@@ -248,6 +248,13 @@ fn a_filter_that_wants_a_persons_item_contradicts_the_built_in_stages() {
     let text = filtered(STOCK, &[r#".assignees | index("robot")"#]);
     assert!(only(&text, "never_picked").message.contains("the built-in stages"));
     sound(&changed(&text, "agent_logins = []", r#"agent_logins = ["robot"]"#));
+}
+
+#[test]
+fn a_filter_that_wants_a_locked_card_is_blamed_alone() {
+    let problem = only(&filtered(DEFAULT, &[r#".execution_lock == "Locked""#]), "never_picked");
+    let blame = r#": `.execution_lock == "Locked"` and the built-in stages together remove it"#;
+    assert!(problem.message.ends_with(blame), "{}", problem.message);
 }
 
 #[test]

@@ -1,0 +1,59 @@
+//! `board check`.
+
+use clap::Args;
+
+use super::context::Context;
+use super::output::{FOUND, Output};
+use crate::app::ports::Reading;
+use crate::domain::check::{Settings, check};
+use crate::domain::error::Result;
+use crate::domain::funnel::Query;
+use crate::domain::policy::Policy;
+use crate::domain::snapshot::Snapshot;
+use crate::report;
+
+#[derive(Debug, Args)]
+pub struct Check {}
+
+impl Check {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let (policy, snapshot) = match context.policy()? {
+            // What does not fit is a problem to report, not an error.
+            Some(policy) if context.names_board() => {
+                let snapshot = context.snapshot(Some(&policy), Reading::default()).await?;
+                (policy, Some(snapshot))
+            }
+            Some(policy) => (policy, None),
+            None if context.names_board() => {
+                let read = context.read(&Query::default()).await?;
+                (read.policy, Some(read.snapshot))
+            }
+            None => (context.required_policy()?, None),
+        };
+        let mut check = check(&policy)?;
+        if let Some(snapshot) = &snapshot {
+            check.against(&policy, snapshot, settings(context, &policy, snapshot).await?.as_ref());
+        }
+        let output = context.answer(&check, |view| report::check::text(&check, view));
+        Ok(output.exit_if(!check.problems.is_empty(), FOUND))
+    }
+}
+
+/// A saved board has none.
+async fn settings(
+    context: &Context,
+    policy: &Policy,
+    snapshot: &Snapshot,
+) -> Result<Option<Settings>> {
+    if context.globals.from.is_some() {
+        return Ok(None);
+    }
+    let client = context.client(Some(policy))?;
+    let repos = snapshot.repos().into_iter().map(|repo| &*repo.name);
+    let mut repos: Vec<&str> = repos.chain(policy.lease.repository.as_deref()).collect();
+    repos.sort_unstable();
+    repos.dedup();
+    let (access, workflows) = (client.access(&repos).await?, client.workflows().await?);
+    let workflows = workflows.into_iter().filter(|it| it.enabled).map(|it| it.name).collect();
+    Ok(Some(Settings { workflows, edit_project: access.edit_project, push: access.push }))
+}

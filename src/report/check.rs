@@ -1,0 +1,43 @@
+//! A proof's verdict: each problem with its line, example and fix, then what was not proved.
+
+use super::View;
+use super::style::{BAD, BOLD, DIM, GOOD, NOTE, paint};
+use crate::domain::check::{Check, Problem};
+use crate::domain::text::{clip, count, plain};
+
+pub fn text(check: &Check, view: &View) -> String {
+    let verdict = match check.problems.len() {
+        0 => paint(GOOD.bold(), "no problems"),
+        n => paint(BAD, count(n, "problem")),
+    };
+    let board = if check.board_checked { format!(" on {}", view.board) } else { String::new() };
+    let size =
+        [(check.states, "state"), (check.moves, "move"), (check.combinations, "combination")];
+    let size = size.map(|(n, noun)| count(n, noun)).join(", ");
+    let subject = paint(BOLD, format!("{}{board}", check.policy));
+    let mut lines = vec![format!("{subject}: {verdict} {}", paint(DIM, format!("({size})")))];
+    lines.extend(check.problems.iter().flat_map(|it| problem(&check.policy, it)));
+    if !check.unproved.is_empty() {
+        lines.extend([String::new(), paint(NOTE, "Not proved:")]);
+    }
+    for unproved in &check.unproved {
+        let place = paint(DIM, format!("{}:{}", check.policy, unproved.line));
+        lines.push(format!("  {place}  {}", plain(&clip(&unproved.expression, 72))));
+        lines.push(format!("    {}", paint(DIM, &unproved.reason)));
+    }
+    if !check.notes.is_empty() {
+        lines.push(String::new());
+    }
+    lines.extend(check.notes.iter().map(|note| paint(NOTE, note)));
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+fn problem(policy: &str, problem: &Problem) -> Vec<String> {
+    let place = problem.line.map(|line| format!("  {}", paint(DIM, format!("{policy}:{line}"))));
+    let row = |label: &str, text: &str| format!("  {}  {}", paint(DIM, label), plain(text));
+    let head = format!("{}{}", paint(BAD, problem.code), place.unwrap_or_default());
+    let mut lines = vec![String::new(), head, format!("  {}", paint(BOLD, &problem.message))];
+    lines.extend(problem.example.iter().map(|example| row("example", example)));
+    lines.push(row("fix    ", &problem.hint));
+    lines
+}
