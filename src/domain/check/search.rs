@@ -22,10 +22,12 @@ pub struct Prover<'a> {
     tried: Cell<usize>,
 }
 
+type Test<'a> = Box<dyn Fn(&Item) -> Result<bool> + 'a>;
+
 /// Something that has to be true of a card, and the dimensions that can change whether it is.
 pub struct Condition<'a> {
     pub reads: Reads,
-    test: Box<dyn Fn(&Item) -> Result<bool> + 'a>,
+    test: Test<'a>,
 }
 
 pub enum Solution {
