@@ -3,6 +3,8 @@
 
 use Shape::{Bool, Count, Duration, Either, List, Map, Name, OneOrMore, Table, Text, Word};
 
+use crate::domain::supervise::Kind;
+
 #[derive(Debug)]
 pub enum Shape {
     /// Any string.
@@ -56,6 +58,8 @@ pub const POLICY: Shape = Table(&[
     may("next", NEXT, "what `board next` looks for, and in which order"),
     may("heal", HEAL, "the limits of healing, and the team's own repairs"),
     may("expect", List(&EXPECT), "promises of work that make `board audit` fail when broken"),
+    may("supervise", SUPERVISE, "when `board supervise` calls work or an agent stuck"),
+    may("notify", List(&NOTIFY), "where `board supervise --act` sends its flags"),
 ]);
 
 const NAMES: Shape = OneOrMore(&Name);
@@ -186,4 +190,31 @@ const EXPECT: Shape = Table(&[
     may("lane", Name, "the lane that it is about; the whole board without it"),
     must("when", Name, "a jq expression; the promise holds while it is true of an open item"),
     may("at_least", Count(1), "how many items must be pickable; 1 by default"),
+]);
+
+const LADDER: Shape = Table(&[
+    may("note", Duration, "a note is left on a fault this old; 30m by default"),
+    may("owner", Duration, "the owner is told of a flag this old; 2h by default"),
+    may("person", Duration, "a person is told of a flag this old; 24h by default"),
+]);
+
+const SUPERVISE: Shape = Table(&[
+    may("silence", Duration, "how long held work may show no sign of life; 3h by default"),
+    may("approval", Duration, "how long work may await an approver; 8h by default"),
+    may("dependency", Duration, "how long a block may wait on an open issue; 3d by default"),
+    may("attempts", Count(1), "how many attempts at the same trouble may fail; 3 by default"),
+    may("idle", Duration, "how long an agent's runs may find nothing to do; 6h by default"),
+    may("failing", Duration, "how long an agent's runs may advance nothing; 3h by default"),
+    may("absent", Duration, "how long an expected agent may go without a run; 6h by default"),
+    may("ladder", LADDER, "when each rung of the escalation is due"),
+    may("agents", List(&Name), "the agents that are expected to run"),
+    may("people", List(&Name), "the GitHub logins or teams that the last rung mentions"),
+    may("owners", Map(&Name), "the GitHub login to mention for an agent, approver or unblocker"),
+    may("off", List(&Word(&Kind::NAMES)), "the kinds of flag that are never raised"),
+]);
+
+const NOTIFY: Shape = Table(&[
+    must("kind", Word(&["discord", "slack", "webhook"]), "the service that the URL belongs to"),
+    must("url_env", Name, "the name of the environment variable that holds the URL"),
+    may("from", Word(&["note", "owner", "person"]), "the lowest rung to send; note by default"),
 ]);

@@ -34,7 +34,7 @@ pub struct Audit {
 }
 
 /// One value of the status field.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Column {
     /// The status; null for cards that have none.

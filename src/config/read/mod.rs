@@ -5,6 +5,7 @@
 mod next;
 mod roles;
 mod rules;
+mod supervise;
 mod table;
 
 use std::ops::Range;
@@ -47,6 +48,8 @@ pub fn policy(source: &Source, root: &Node, mistakes: &mut Vec<Mistake>) -> Poli
         next: reader.next(root.get("next"), &roles),
         heal: reader.heal(root.get("heal")),
         expectations: reader.expectations(root.get("expect"), &roles),
+        supervise: reader.supervise(root.get("supervise")),
+        notify: reader.notify(root.get("notify")),
         roles,
         fields: reader.fields,
         states: reader.states,

@@ -5,6 +5,7 @@ mod mistake;
 mod next;
 mod roles;
 mod rules;
+mod supervise;
 mod table;
 
 use std::ops::Index;
@@ -17,6 +18,7 @@ pub use roles::{Flag, Roles, Scale, Team};
 pub use rules::{
     Expectation, Filter, HealRules, LeaseRules, PickupRules, RankBy, RankKey, Repair, Safety,
 };
+pub use supervise::{Destination, Ladder, Rung, Service, SuperviseRules};
 pub use table::{Actor, Gate, Guard, Proof, State, StateId, StateKind, Transition, Want};
 
 use super::snapshot::ProjectName;
@@ -39,6 +41,8 @@ pub struct Policy {
     pub next: NextRules,
     pub heal: HealRules,
     pub expectations: Vec<Expectation>,
+    pub supervise: SuperviseRules,
+    pub notify: Vec<Destination>,
     /// What the text asks of a board, and where.
     pub mentions: Vec<Mention>,
 }

@@ -1,0 +1,31 @@
+//! A nudge that was answered while nothing moved.
+
+use super::Flag;
+use super::fault::{Fault, Kind, Watched, quoted};
+
+/// `flag` still stands, so whatever was said since its first nudge has changed nothing.
+pub fn check(watched: &Watched<'_>, flag: &Flag) -> Option<Fault> {
+    // The other nudges go to people, who may well answer before they can act.
+    if !matches!(flag.kind, Kind::Silent | Kind::WaitOver | Kind::VagueBlock | Kind::RetryDue) {
+        return None;
+    }
+    let nudge = watched.nudges(flag.kind, flag.began).next()?;
+    let place = |url: &str| watched.thread?.iter().position(|comment| comment.url == url);
+    let asked_at = place(&nudge.url);
+    let mut recent = watched.replies().filter(|reply| reply.created_at >= nudge.at);
+    let reply = recent.find(|reply| place(&reply.url) > asked_at)?;
+    let began = Some(reply.created_at);
+    Some(Fault {
+        allowed: watched.rules().ladder.note,
+        owners: flag.owners.clone(),
+        asked: flag.asked.clone(),
+        missing: format!(
+            "the nudge was answered with {}, and nothing has moved{}",
+            quoted(&reply.body),
+            watched.lasting(began)
+        ),
+        proof: flag.proof.clone(),
+        command: flag.command.clone(),
+        ..watched.fault(Kind::EmptyReply, began)
+    })
+}
