@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use super::grip::claim_ref;
 use super::session::Session;
 use super::shift::{Moved, contended, restarting};
+use crate::domain::claim::extend;
 use crate::domain::error::Result;
-use crate::domain::lease::{Lease, after, whole_seconds};
+use crate::domain::lease::Lease;
 use crate::domain::moves::{self, Caller};
 use crate::domain::snapshot::ItemName;
 
@@ -24,10 +25,9 @@ pub async fn renew(
         let case = opened.case(&table);
         let held = moves::holding(&case, caller)?;
         let mut lease = Lease::clone(held);
-        lease.expires_at = after(whole_seconds(table.now), session.policy.lease.duration);
+        extend(&table, &mut lease, &opened.item, opened.read_at);
         lease.running_until =
             running_until.or(lease.running_until).filter(|until| table.now < *until);
-        lease.borrowed = false;
         let renewed = Moved {
             state: lease.to.clone(),
             lease: Some(lease.ticket()),

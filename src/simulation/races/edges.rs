@@ -131,7 +131,7 @@ fn a_claim_that_dies_does_not_undo_the_removal_of_a_label() {
 
 #[test]
 fn a_person_ends_a_lease_by_a_label_however_recently_it_was_renewed() {
-    for verb in [Verb::Pickup; 1] {
+    for verb in [Verb::Renew, Verb::Pickup] {
         scenario(labelled(), async |rig| {
             let again = Command::under("ann", verb, &rig.succeed(pickup("ann")).await);
             sleep(SETTLED).await;
