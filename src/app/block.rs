@@ -172,11 +172,11 @@ pub async fn unblock(session: &Session, name: &ItemName, caller: &Caller) -> Res
     .await
 }
 
-/// A lease id on a free item is that of a run that has been replaced, whose word no longer counts.
 fn allowed<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<Option<&'c Lease>> {
-    let held = moves::access(case, caller)?;
-    if held.is_none() && caller.lease.is_some() {
-        return Err(moves::not_held(case, caller));
+    let held = moves::holding_or_free(case, caller)?;
+    if let Some(person) = case.person().filter(|_| caller.agent.is_some()) {
+        let message = format!("{} is assigned to {person}", case.item.name());
+        return Err(Error::refused("held", message, "it is theirs: tell them in a comment"));
     }
     moves::settled(case)?;
     if case.is(State::is_finished) {

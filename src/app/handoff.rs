@@ -20,7 +20,7 @@ pub async fn handoff(
     let opened = session.open(name).await?;
     let table = session.table(&opened.layout);
     let case = opened.case(&table);
-    let held = moves::access(&case, caller)?;
+    let held = moves::holding_or_free(&case, caller)?;
     let notes = Handoff { agent: session.lease_for(&opened, held, caller).agent, ..notes.clone() };
     if !session.dry_run {
         session.post(&opened.item, &notes, None).await?;

@@ -3,9 +3,9 @@
 mod audit;
 mod check;
 mod context;
-mod graph;
 mod doctor;
 mod explain;
+mod graph;
 mod heal;
 mod init;
 mod instructions;

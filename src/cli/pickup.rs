@@ -6,7 +6,7 @@ use super::context::{Context, Read};
 use super::explain::Wanted;
 use super::output::{NOTHING_TO_PICK, Output};
 use crate::app::pickup::pickup;
-use crate::domain::error::Result;
+use crate::domain::error::{Error, Result};
 use crate::domain::pickup::{Request, rehearse};
 use crate::report;
 
@@ -30,6 +30,12 @@ impl Pickup {
         };
         let output = context
             .answer(&pickup, |view| report::item::pickup(&pickup, request.agent.as_str(), view));
-        Ok(output.warning(&pickup.warnings).exit_if(!pickup.picked, NOTHING_TO_PICK))
+        let output = output.warning(&pickup.warnings);
+        if pickup.explanation.as_ref().is_some_and(|it| !it.caveats.complete) {
+            let message = "the file is cut off, so there may be work in the rest";
+            let error = Error::failed("incomplete", message, "save the whole board");
+            return Ok(output.failing(&error, context.globals.json));
+        }
+        Ok(output.exit_if(!pickup.picked, NOTHING_TO_PICK))
     }
 }

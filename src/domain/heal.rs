@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::case::Case;
-use super::change::Change;
+use super::change::{Change, LABELS};
 use super::error::Result;
 use super::lease::after;
 use super::policy::Safety;
@@ -113,7 +113,10 @@ fn faults(case: &Case<'_>) -> Result<Vec<Step>> {
             fault.safety = Safety::Advice;
         }
         if !fault.from_lease && !fault.changes.is_empty() {
-            let graced = case.item.updated_at.map(|at| after(at, rules.grace));
+            // Editing a label moves the issue's time, and not the card's.
+            let labels = case.item.is_open() && fault.changes.iter().any(|it| it.field == LABELS);
+            let labelled_at = case.item.issue.as_ref().filter(|_| labels).map(|it| it.updated_at);
+            let graced = case.item.updated_at.max(labelled_at).map(|at| after(at, rules.grace));
             fault.not_before = fault.not_before.max(graced);
         }
         found.push(Step { rule: rule.name, fault });

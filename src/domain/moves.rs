@@ -179,10 +179,22 @@ pub fn holding<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<&'c Lease> {
     access(case, caller)?.ok_or_else(|| not_held(case, caller))
 }
 
+/// As [`access`], for what anyone may do to a free item. A lease id on a free item is that of a
+/// run that has been replaced, whose word no longer counts.
+pub fn holding_or_free<'c>(case: &'c Case<'_>, caller: &Caller) -> Result<Option<&'c Lease>> {
+    match access(case, caller)? {
+        None if caller.lease.is_some() => Err(not_held(case, caller)),
+        held => Ok(held),
+    }
+}
+
 pub fn not_held(case: &Case<'_>, caller: &Caller) -> Error {
     let message = format!("nobody holds {}", case.item.name());
     match caller.lease {
-        Some(_) => lease_lost(message),
+        Some(_) => Error {
+            hint: "if you gave it up yourself, repeat this without --lease or BOARD_LEASE; otherwise stop working on it".to_owned(),
+            ..lease_lost(message)
+        },
         None => Error::refused("not_held", message, "take work with `board pickup`"),
     }
 }
@@ -191,7 +203,7 @@ pub fn lease_lost(cause: String) -> Error {
     Error::refused(
         "lease_lost",
         format!("your lease is no longer valid: {cause}"),
-        "stop working on it, and ask `board pickup` for your item",
+        "stop working on it",
     )
 }
 

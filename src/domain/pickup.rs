@@ -125,6 +125,12 @@ pub fn choose(
     let own = resume::own(table, snapshot, &request.agent, request.lease.as_deref());
     if let Some(own) = own.first().filter(|_| !request.another) {
         own.check(table, request.lease.as_deref())?;
+        // Otherwise a replaced run would evict the one that replaced it, and so on in turn.
+        if own.lease.as_ref().zip(request.lease.as_ref()).is_some_and(|(own, id)| own.id != *id) {
+            let cause = format!("another run of {agent} holds {}", own.item.name());
+            let hint = "stop; or, to replace that run, pick up without --lease or BOARD_LEASE";
+            return Err(Error { hint: hint.to_owned(), ..moves::lease_lost(cause) });
+        }
         let mut bid = request.bid(table, snapshot, own.item, own.state, id);
         bid.limited = !own.unwritten.is_empty();
         if let Some(mut lease) = own.lease.clone() {

@@ -168,7 +168,10 @@ impl<'a> Table<'a> {
                 lock.chain(owner).filter_map(|(field, to)| Change::set(item, field, Some(to)));
             claim.chain(marks).collect()
         } else {
-            marks.into_iter().chain(self.unlock(item, state.keeps_owner)).collect()
+            let returns_to = || self.home(item).filter(|home| home.certain);
+            let remembered = state.is_blocked()
+                && returns_to().is_some_and(|home| self.policy[home.state].keeps_owner);
+            marks.into_iter().chain(self.unlock(item, state.keeps_owner || remembered)).collect()
         }
     }
 

@@ -64,7 +64,7 @@ fn relaxation(relaxation: &Relaxation) -> String {
     let skips: Vec<String> =
         relaxation.drop.iter().map(|name| format!("--skip {}", shell(name))).collect();
     let gain = paint(GOOD, format!("To see {} more:", relaxation.gains));
-    format!("  {gain} add {}", plain(&skips.join(" ")))
+    format!("  {gain} explain with {}", plain(&skips.join(" ")))
 }
 
 /// The header and the rows, in at most `room` lines.

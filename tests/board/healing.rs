@@ -175,3 +175,22 @@ fn hidden_items_drafts_and_a_cycle_of_blockers_are_explained() {
     assert!(list(&explained["hints"]).contains(&json!(cycle)), "{explained:#}");
     board.json(0, &["audit"]);
 }
+
+#[test]
+fn a_label_that_a_person_adds_later_is_not_taken_for_the_old_block() {
+    let board = Board::empty();
+    let stock = include_str!("../../examples/policies/stock.toml");
+    board.policy(&stock.replace("\"Done\"]", "\"Blocked\", \"Done\"]"));
+    let item = card(&board, "Todo", "Spec Approved");
+    let on = board.act(json!({"do": "open_pr"}))["number"].clone();
+    let why = ["--reason", "needs the new API", "--unblocker", "ops", "--next", "merge it"];
+    board.json(0, &[&["block", &item.to_string(), "--on", &on.to_string()], &why[..]].concat());
+    board.advance("1h");
+    board.act(json!({"do": "merge", "pr": on}));
+    assert_eq!(healed(&board, &[]), 1);
+
+    board.advance("48h");
+    board.act(json!({"do": "label", "item": item, "add": ["blocked"]}));
+    assert_eq!(finding(&board)[1], "unsafe");
+    assert_eq!(healed(&board, &["--unsafe"]), 0, "it was labelled a moment ago");
+}

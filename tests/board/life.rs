@@ -143,7 +143,15 @@ fn a_resume_replaces_the_earlier_run_unless_it_shows_the_lease() {
     for (verb, rest) in [("renew", &[][..]), ("release", &[]), ("block", &BLOCK)] {
         assert_eq!(earlier.refused(verb, rest), "lease_lost");
     }
+    assert_eq!(
+        board.json(3, &["pickup", "--agent", "a", "--lease", id])["error"]["code"],
+        "lease_lost"
+    );
     assert_eq!(later.does(0, "release", &[])["state"], "ready");
+    assert_eq!(
+        earlier.refused("handoff", &["--objective", "Old news", "--next", "Undo it"]),
+        "lease_lost"
+    );
     assert_eq!(earlier.refused("block", &BLOCK), "lease_lost");
 }
 
@@ -308,4 +316,19 @@ fn a_dry_run_of_any_move_writes_nothing() {
             writes(&board, || holder.does(0, verb, &[rest, &["--dry-run"]].concat()));
         assert_eq!((written, &answer["dry_run"]), (0, &json!(true)));
     }
+}
+
+#[test]
+fn a_block_keeps_the_author_of_a_review_and_is_not_for_a_persons_item() {
+    let (board, item) = board_with("Spec Approved");
+    let holder = Holder::pick(&board, "a");
+    board.act(json!({"do": "open_pr", "closes": holder.item}));
+    holder.does(0, "move", &["in-review"]);
+    let block = [&["block", &item, "--agent", "a"], &BLOCK[..]].concat();
+    board.json(0, &block);
+    assert_eq!(board.json(0, &["unblock", &item])["state"], "in-review");
+    assert_eq!(board.item(holder.item)["fields"]["Agent Owner"], "a");
+
+    board.act(json!({"do": "assign", "item": holder.item, "add": ["mona"]}));
+    assert_eq!(board.json(3, &block)["error"]["code"], "held");
 }

@@ -228,7 +228,7 @@ fn the_listed_keys_are_the_built_ones() {
 #[test]
 fn a_value_is_shown_as_short_text() {
     let (item, layout) = (item(), layout());
-    let shown = |key| shown(&subject(&item, &layout), key);
+    let shown = |key: &str| shown(&subject(&item, &layout), &[key.to_owned()]);
     assert_eq!(shown("labels").as_deref(), Some("bug, ios"));
     assert_eq!(shown("sprint").as_deref(), Some("S1"));
     assert_eq!(shown("story_points").as_deref(), Some("3"));

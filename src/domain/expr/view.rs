@@ -16,8 +16,17 @@ pub(super) fn item(subject: &Subject<'_>, reads: &Reads) -> Val {
     Val::obj(all.as_ref().unwrap_or(&reads.keys).iter().filter_map(entry).collect())
 }
 
-/// A top-level key's value as short text, or nothing when it is unset.
-pub fn shown(subject: &Subject<'_>, key: &str) -> Option<String> {
+/// The value at one of an expression's paths as short text, or nothing when it is unset.
+pub fn shown(subject: &Subject<'_>, path: &[String]) -> Option<String> {
+    fn member(value: &Val, key: &str) -> Val {
+        match value {
+            Val::Arr(elements) => elements.iter().map(|element| member(element, key)).collect(),
+            Val::Obj(entries) => {
+                entries.get(&Val::from(key.to_owned())).cloned().unwrap_or_default()
+            }
+            _ => Val::Null,
+        }
+    }
     fn words(value: &Val) -> String {
         match value {
             Val::TStr(text) => String::from_utf8_lossy(text).into_owned(),
@@ -29,7 +38,9 @@ pub fn shown(subject: &Subject<'_>, key: &str) -> Option<String> {
             other => other.to_string(),
         }
     }
-    let value = value(subject, key, false).filter(|value| *value != Val::Null)?;
+    let (key, below) = path.split_first()?;
+    let value = below.iter().fold(value(subject, key, true)?, |value, key| member(&value, key));
+    let value = Some(value).filter(|value| *value != Val::Null)?;
     Some(clip(&words(&value), 80)).filter(|text| !text.is_empty())
 }
 

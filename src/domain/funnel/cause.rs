@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::stage::Test;
+use super::stage::{Test, is_over};
 use super::{Funnel, Stages};
 use crate::domain::case::Case;
 use crate::domain::policy::{Actor, State};
@@ -40,7 +40,9 @@ impl<'a> Funnel<'a> {
                 Test::Lane { value } => Some(format!("the lane {value}")),
                 _ => None,
             });
-            return format!("{} has no open work", lane.as_deref().unwrap_or("the board"));
+            let empty = format!("{} has no open work", lane.as_deref().unwrap_or("the board"));
+            let misspelt = lane.and_then(|_| self.misspellings().into_iter().next());
+            return misspelt.map_or(empty.clone(), |hint| format!("{empty}. {hint}"));
         };
         let stopped = are(items, "item");
         match &self.stages[set.trailing_zeros() as usize].test {
@@ -166,6 +168,5 @@ impl<'a> Funnel<'a> {
 }
 
 pub(super) fn is_work(case: &Case<'_>) -> bool {
-    let finished = case.item.is_closed() || (case.is(State::is_finished) && !case.item.is_open());
-    !finished && case.item.kind != ItemKind::PullRequest
+    !is_over(case) && case.item.kind != ItemKind::PullRequest
 }

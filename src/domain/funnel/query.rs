@@ -6,7 +6,7 @@ use crate::domain::error::{Error, Result};
 use crate::domain::expr::{self, Expr};
 use crate::domain::policy::Scale;
 use crate::domain::table::Table;
-use crate::domain::text::{same, suggest};
+use crate::domain::text::{clip, same, suggest};
 
 /// Which work to look for.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -37,8 +37,11 @@ impl Query {
         let compile = |filter: &String| {
             Expr::clauses(filter).map_err(|error| {
                 let column = filter.get(..error.span.start).map_or(0, |it| it.chars().count()) + 1;
-                let message =
-                    format!("the filter {filter} is broken at column {column}: {}", error.message);
+                let message = format!(
+                    "the filter {} is broken at column {column}: {}",
+                    clip(filter, 120),
+                    error.message
+                );
                 Error::invalid("bad_filter", message, error.hint)
             })
         };

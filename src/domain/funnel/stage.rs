@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use crate::domain::block::stated_reason;
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
 use crate::domain::error::Result;
@@ -104,7 +105,7 @@ impl Stage {
                 _ => values(case, field).iter().any(|own| same(own, value)),
             },
             Test::Issue => item.kind == ItemKind::Issue && !item.archived,
-            Test::Open => !item.is_closed(),
+            Test::Open => !is_over(case),
             Test::Legal => case.id.is_some() || hidden || leased || item.is_closed(),
             Test::Unheld => {
                 let abandoned = case.is(State::is_held) && case.person().is_none();
@@ -114,7 +115,7 @@ impl Stage {
             Test::Unblocked => !case.is(State::is_blocked),
             Test::Queued => match case.state() {
                 Some(state) if state.is_free() && !item.is_closed() => pickup(case)?.is_some(),
-                Some(state) if state.is_finished() => item.is_closed(),
+                Some(state) if state.is_finished() => is_over(case),
                 Some(state) if state.is_held() => case.person().is_none(),
                 _ => true,
             },
@@ -149,6 +150,7 @@ impl Stage {
                 ItemKind::Redacted => "hidden from this token",
             }
             .to_owned(),
+            Test::Open if is_over(case) && !item.is_closed() => "finished, by its card".to_owned(),
             Test::Open | Test::Independent if item.is_unverified() => unverified(),
             Test::Open => if item.is_closed() { "closed" } else { "open" }.to_owned(),
             Test::Legal if case.id.is_none() => case.table.describe(item),
@@ -160,8 +162,8 @@ impl Stage {
                 .person()
                 .map_or_else(|| "no person".to_owned(), |it| format!("assigned to {it}")),
             Test::Unblocked if case.is(State::is_blocked) => {
-                let reason = case.table.policy.roles.reason.as_ref().and_then(|it| item.text(it));
-                format!("blocked: {}", reason.unwrap_or("no reason given".into()))
+                let reason = stated_reason(case.table, item);
+                reason.map_or_else(|| "blocked".to_owned(), |reason| format!("blocked: {reason}"))
             }
             Test::Queued => {
                 let transition = case.id.and_then(|id| case.table.policy.exit(id, Actor::Pickup));
@@ -181,14 +183,25 @@ impl Stage {
             }
             Test::Clause { clause, .. } => {
                 let subject = case.subject();
-                let shown = |key: &String| {
-                    format!("{key} is {}", expr::shown(&subject, key).as_deref().unwrap_or("unset"))
+                let shown = |path: &Vec<String>| {
+                    let value = expr::shown(&subject, path);
+                    format!("{} is {}", path.join("."), value.as_deref().unwrap_or("unset"))
                 };
-                let seen: Vec<String> = clause.keys().iter().map(shown).collect();
+                let paths = clause.paths();
+                let leads_on = |path: &[String]| {
+                    paths.iter().any(|it| it.len() > path.len() && it.starts_with(path))
+                };
+                let seen: Vec<String> =
+                    paths.iter().filter(|path| !leads_on(path)).map(shown).collect();
                 if seen.is_empty() { "no field in particular".to_owned() } else { seen.join(", ") }
             }
         }
     }
+}
+
+/// Closed; or in a finished state, where there is no truth to say otherwise.
+pub(super) fn is_over(case: &Case<'_>) -> bool {
+    case.item.is_closed() || (case.is(State::is_finished) && !case.item.is_open())
 }
 
 /// The first pickup out of the item's state whose guards hold.

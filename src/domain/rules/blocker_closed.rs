@@ -48,7 +48,11 @@ fn check(case: &Case<'_>) -> Result<Option<Fault>> {
         Some(block) => block.on.is_some(),
         None => reason.is_none(),
     };
-    let safety = if certain { Safety::Safe } else { Safety::Unsafe };
+    // A label carries no time, so after any later edit it may stand for a new block.
+    let over_at = links.iter().filter_map(|link| link.closed_at).max();
+    let edited = case.item.issue.as_ref().map(|issue| issue.updated_at) > over_at;
+    let relabelled = edited && case.is(|state| !state.labels.is_empty());
+    let safety = if certain && !relabelled { Safety::Safe } else { Safety::Unsafe };
     Ok(Some(match table.unblocked(&case.item).filter(|_| is_loose(case)) {
         Some(to) => Fault::moving(case, &message, safety, to),
         None => Fault::advice(message),
