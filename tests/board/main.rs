@@ -9,9 +9,11 @@ mod init;
 mod instructions;
 mod layers;
 mod life;
+mod mcp;
 mod next;
 #[expect(dead_code, reason = "the unit tests of doctor use the rest")]
 mod openclaw;
 mod races;
 mod run;
 mod sandbox;
+mod serve;
