@@ -17,6 +17,7 @@ mod github;
 mod journal;
 mod library;
 mod mcp;
+mod notify;
 mod places;
 mod report;
 mod sandbox;

@@ -21,6 +21,8 @@ pub mod renew;
 pub mod run;
 pub mod session;
 pub mod shift;
+pub mod status;
+pub mod supervise;
 pub mod task;
 pub mod undo;
 mod writer;

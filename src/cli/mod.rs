@@ -20,6 +20,8 @@ mod run;
 mod sandbox;
 mod serve;
 mod snapshot;
+mod status;
+mod supervise;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -80,6 +82,10 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Serve a whole fleet from one reader: a JSON API, MCP, metrics and a page
     Serve(serve::Serve),
+    /// Show the true board on one screen: lanes, holders, blockers and agents
+    Status(status::Status),
+    /// Find stuck work and agents; with --act, nudge and escalate
+    Supervise(supervise::Supervise),
     /// Save the board with its truth, for --from and the sandbox
     Snapshot(snapshot::Snapshot),
     /// Write a commented policy for the board; never overwrites a file
@@ -121,6 +127,8 @@ impl Command {
             Self::Handoff(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
+            Self::Supervise(command) => command.run(context).await,
             Self::Snapshot(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,

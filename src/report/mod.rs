@@ -11,7 +11,9 @@ pub mod lanes;
 pub mod markdown;
 pub mod next;
 pub mod run;
+pub mod status;
 pub mod style;
+pub mod supervise;
 
 /// How and where the text will be shown.
 #[derive(Debug, Clone, Default)]

@@ -17,3 +17,5 @@ mod races;
 mod run;
 mod sandbox;
 mod serve;
+mod status;
+mod supervise;

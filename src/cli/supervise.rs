@@ -1,0 +1,39 @@
+//! `board supervise`.
+
+use clap::Args;
+
+use super::context::{Context, Read};
+use super::output::Output;
+use crate::app::supervise::{look, of_saved, supervise};
+use crate::domain::error::Result;
+use crate::notify::Webhooks;
+use crate::{places, report};
+
+#[derive(Debug, Args)]
+pub struct Supervise {
+    /// Nudge, escalate and notify, and take looping items out of the queue
+    #[arg(long)]
+    act: bool,
+}
+
+impl Supervise {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let result = if self.act {
+            let courier = Webhooks { variable: places::variable };
+            supervise(&context.session()?, &courier).await?
+        } else {
+            let Read { policy, snapshot } = context.read_with_waits().await?;
+            match context.globals.from {
+                Some(_) => of_saved(&policy, &snapshot)?,
+                None => look(&*context.client(None)?, &policy, &snapshot).await?,
+            }
+        };
+        let output =
+            context.answer(&result, |view| report::supervise::text(&result, self.act, view));
+        // Whichever step failed, the run as a whole is incomplete.
+        Ok(match result.failure() {
+            Some(error) => output.failing(error, context.globals.json).exit(1),
+            None => output,
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! Sends flags to Discord, Slack or a plain webhook.
+//!
+//! A webhook's URL is its password. No error here repeats the URL, its host, a library's account
+//! of a request, or anything that the server said.
+
+mod message;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::StatusCode;
+use http::header::RETRY_AFTER;
+use jiff::SignedDuration;
+use reqwest::Response;
+use url::Url;
+
+pub use self::message::pack;
+
+use self::message::Message;
+use crate::app::supervise::{Courier, Delivery};
+use crate::domain::error::{Error, Result};
+use crate::domain::policy::{Destination, Service};
+use crate::domain::supervise::Flag;
+use crate::domain::text::age;
+use crate::github::{http_client, is_loopback};
+
+const AGENT: &str = concat!("trueboard/", env!("CARGO_PKG_VERSION"));
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Slack takes one message a second. A channel is for people, so the rest of a flood waits.
+const BETWEEN_MESSAGES: Duration = Duration::from_secs(1);
+const MESSAGES_A_RUN: usize = 5;
+
+/// A longer pause that a service asks for is left to a later run.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const USUAL_REST: Duration = Duration::from_secs(60);
+const LONGEST_REST: Duration = Duration::from_secs(3_600);
+
+pub struct Webhooks {
+    /// Looks up an environment variable.
+    pub variable: fn(&str) -> Option<String>,
+}
+
+#[async_trait]
+impl Courier for Webhooks {
+    async fn deliver(&self, to: &Destination, project: &str, flags: &[&Flag]) -> Delivery {
+        let mut delivery = Delivery::default();
+        delivery.error =
+            self.send(to, &pack(to.service, project, flags), &mut delivery).await.err();
+        delivery
+    }
+}
+
+impl Webhooks {
+    async fn send(
+        &self,
+        to: &Destination,
+        messages: &[Message],
+        delivery: &mut Delivery,
+    ) -> Result<()> {
+        let url = self.url(to)?;
+        let http = http_client(is_loopback(&url), url.scheme() == "http").timeout(TIMEOUT);
+        let http = http.user_agent(AGENT).build().map_err(|_| {
+            let hint = "check HTTPS_PROXY, and that the system's root certificates are installed";
+            undelivered(to, "HTTPS cannot be set up", hint)
+        })?;
+        let post = async |message: &Message| {
+            let sent = http.post(url.clone()).json(&message.body).send().await;
+            sent.map_err(|error| unanswered(to, &error))
+        };
+        let mut pause = Duration::ZERO;
+        for message in messages.iter().take(MESSAGES_A_RUN) {
+            if pause > LONGEST_WAIT {
+                break;
+            }
+            tokio::time::sleep(pause).await;
+            let mut reply = post(message).await?;
+            if let Some(wait) = limited(&reply).filter(|wait| *wait <= LONGEST_WAIT) {
+                tokio::time::sleep(wait).await;
+                reply = post(message).await?;
+            }
+            if let Some(wait) = limited(&reply) {
+                let rest = SignedDuration::try_from(wait).unwrap_or_default();
+                delivery.rest = Some(rest);
+                let hint = format!("a run in {} or later sends it", age(rest));
+                return Err(undelivered(to, "the service is limiting its rate", &hint));
+            }
+            if !reply.status().is_success() {
+                return Err(refused(to, reply.status()));
+            }
+            delivery.sent += message.flags;
+            pause = spent(&reply).unwrap_or_default().max(BETWEEN_MESSAGES);
+        }
+        Ok(())
+    }
+
+    fn url(&self, to: &Destination) -> Result<Url> {
+        let bad = |cause| undelivered(to, cause, "export the webhook's https URL under that name");
+        let text = (self.variable)(&to.url_env).ok_or_else(|| bad("the variable is not set"))?;
+        let mut url = Url::parse(text.trim()).map_err(|_| bad("the variable holds no URL"))?;
+        if url.scheme() != "https" && !(url.scheme() == "http" && is_loopback(&url)) {
+            return Err(bad("its URL is neither https nor on this machine"));
+        }
+        // Otherwise Discord answers with success even for a message that it drops.
+        if to.service == Service::Discord && url.query_pairs().all(|(key, _)| key != "wait") {
+            url.query_pairs_mut().append_pair("wait", "true");
+        }
+        Ok(url)
+    }
+}
+
+fn seconds(reply: &Response, header: &str) -> Option<Duration> {
+    let seconds = reply.headers().get(header)?.to_str().ok()?.trim().parse().ok()?;
+    Some(Duration::try_from_secs_f64(seconds).ok()?.min(LONGEST_REST))
+}
+
+/// How long to wait, if the service refused because of its rate limit.
+fn limited(reply: &Response) -> Option<Duration> {
+    let refused = reply.status() == StatusCode::TOO_MANY_REQUESTS;
+    refused.then(|| seconds(reply, RETRY_AFTER.as_str()).unwrap_or(USUAL_REST))
+}
+
+/// How long until Discord takes another message, if this one was the last of its allowance.
+fn spent(reply: &Response) -> Option<Duration> {
+    let none_left = reply.headers().get("x-ratelimit-remaining").is_some_and(|left| left == "0");
+    seconds(reply, "x-ratelimit-reset-after").filter(|_| none_left)
+}
+
+fn unanswered(to: &Destination, error: &reqwest::Error) -> Error {
+    let cause = match error {
+        error if error.is_timeout() => "there was no answer in time",
+        error if error.is_connect() => "no connection could be made",
+        _ => "the connection broke",
+    };
+    undelivered(to, cause, "check the URL and the network; the next run tries again")
+}
+
+fn refused(to: &Destination, status: StatusCode) -> Error {
+    let hint = match status {
+        status if status.is_redirection() => "redirects are not followed: export the final URL",
+        status if status.is_client_error() => {
+            "check that the webhook exists, and the policy's `kind`"
+        }
+        _ => "the next run tries again",
+    };
+    undelivered(to, &format!("the service answered {status}"), hint)
+}
+
+fn undelivered(to: &Destination, cause: &str, hint: &str) -> Error {
+    Error::failed("undelivered", format!("cannot deliver to {}: {cause}", to.url_env), hint)
+}

@@ -1,0 +1,120 @@
+//! The board on one screen. Long lists are cut; the JSON has them whole.
+
+use anstyle::Style;
+use jiff::Timestamp;
+
+use super::View;
+use super::style::{BAD, BOLD, DIM, GOOD, NOTE, PLAIN, fit, paint, width};
+use crate::domain::audit::Column;
+use crate::domain::status::{AgentStatus, Blocker, Holding, Lane, Status};
+use crate::domain::text::{age, clip, count};
+
+const MOST_ROWS: usize = 12;
+const WIDEST_CELL: usize = 30;
+const LONGEST_TEXT: usize = 60;
+
+type Row = Vec<(Style, String)>;
+
+pub fn text(status: &Status, view: &View) -> String {
+    let findings = match status.findings {
+        0 => paint(GOOD, "no findings"),
+        n => paint(BAD, format!("{} (`{} audit`)", count(n, "finding"), view.program)),
+    };
+    let items = count(status.total, "item");
+    let mut lines = vec![format!("{}: {items}, {findings}", paint(BOLD, &view.board))];
+    lines.extend(status.caveats.notes(status.total).iter().map(|note| paint(NOTE, note)));
+
+    let statuses = status.columns.iter().map(|it| it.status.as_deref().unwrap_or("No status"));
+    let head: Vec<&str> = ["Lane"].into_iter().chain(statuses).chain(["Pickable"]).collect();
+    let mut lanes: Vec<Row> = status.lanes.iter().map(|it| lane(it, status)).collect();
+    if lanes.len() > 1 {
+        let pickable: usize = status.lanes.iter().map(|lane| lane.pickable).sum();
+        let counts = status.columns.iter().map(|column| cell(Some(column)));
+        let all = [(BOLD, "All".to_owned())].into_iter().chain(counts);
+        lanes.insert(0, all.chain([(PLAIN, pickable.to_string())]).collect());
+    }
+    lines.extend(table(&head, lanes));
+
+    let since = |at: Option<Timestamp>| at.map(|at| age(status.at.duration_since(at)));
+    let held = status.held.iter().map(|it| holding(it, since(it.since), status.at));
+    lines.extend(table(&["Held", "By", "For", "State", "Lease", "Title"], held.collect()));
+    let blocked = status.blocked.iter().map(|it| blocker(it, since(it.since)));
+    lines.extend(table(&["Blocked", "For", "Who", "Reason"], blocked.collect()));
+    // Those who have gone longest without advancing anything are the ones to look at.
+    let mut agents: Vec<&AgentStatus> = status.agents.iter().collect();
+    agents.sort_by_key(|agent| agent.advanced_at);
+    let ago = |at| known(since(at).map(|age| age + " ago"));
+    let agents = agents.into_iter().map(|it| {
+        let outcome = it.outcome.map(|outcome| outcome.name().to_owned());
+        vec![(PLAIN, it.agent.clone()), ago(it.advanced_at), ago(it.seen_at), known(outcome)]
+    });
+    lines.extend(table(&["Agent", "Advanced", "Last run", "Outcome"], agents.collect()));
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+fn known(text: Option<String>) -> (Style, String) {
+    text.map_or_else(|| (NOTE, "unknown".to_owned()), |text| (PLAIN, text))
+}
+
+fn cell(column: Option<&Column>) -> (Style, String) {
+    match column {
+        None => (DIM, "0".to_owned()),
+        Some(Column { shown, real, .. }) if shown == real => (PLAIN, real.to_string()),
+        Some(Column { shown, real, .. }) => (NOTE, format!("{real} (shows {shown})")),
+    }
+}
+
+fn lane(lane: &Lane, status: &Status) -> Row {
+    let unnamed = if status.lanes.len() == 1 { "All" } else { "No lane" };
+    let own = |of: &Column| cell(lane.columns.iter().find(|column| column.status == of.status));
+    let pickable = match &lane.reason {
+        Some(reason) => (if lane.starved { BAD } else { DIM }, format!("0: {reason}")),
+        None => (PLAIN, lane.pickable.to_string()),
+    };
+    let name = (PLAIN, lane.lane.as_deref().unwrap_or(unnamed).to_owned());
+    [name].into_iter().chain(status.columns.iter().map(own)).chain([pickable]).collect()
+}
+
+fn holding(held: &Holding, since: Option<String>, now: Timestamp) -> Row {
+    let lease = match held.expires_at {
+        Some(at) => (PLAIN, format!("{} left", age(at.duration_since(now)))),
+        None => (NOTE, "none".to_owned()),
+    };
+    vec![
+        (PLAIN, held.item.name()),
+        (PLAIN, held.agent.clone()),
+        known(since),
+        known(held.state.clone()),
+        lease,
+        (DIM, clip(held.item.title.as_deref().unwrap_or_default(), LONGEST_TEXT)),
+    ]
+}
+
+fn blocker(blocked: &Blocker, since: Option<String>) -> Row {
+    let reason = blocked.reason.as_deref().map(|reason| clip(reason, LONGEST_TEXT));
+    let name = (PLAIN, blocked.item.name());
+    vec![name, known(since), known(blocked.unblocker.clone()), known(reason)]
+}
+
+/// Aligned rows under a blank line and `head`, or nothing if there are none.
+fn table(head: &[&str], mut rows: Vec<Row>) -> Vec<String> {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let more = rows.len().saturating_sub(MOST_ROWS);
+    rows.truncate(MOST_ROWS);
+    rows.insert(0, head.iter().map(|name| (BOLD, (*name).to_owned())).collect());
+    let widest = |at: usize| rows.iter().map(|row| width(&row[at].1)).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..head.len() - 1).map(|at| widest(at).min(WIDEST_CELL)).collect();
+    let line = |row: &Row| {
+        let cell = |(at, (style, text)): (usize, &(Style, String))| {
+            paint(
+                *style,
+                widths.get(at).map_or_else(|| text.clone(), |columns| fit(text, *columns)),
+            )
+        };
+        row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  ")
+    };
+    let rest = (more > 0).then(|| paint(DIM, format!("and {more} more, which --json lists")));
+    [String::new()].into_iter().chain(rows.iter().map(line)).chain(rest).collect()
+}

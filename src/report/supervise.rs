@@ -1,0 +1,77 @@
+//! Flags, with what was done about them. A scheduler may pass the text on, so no news is one word.
+
+use super::View;
+use super::style::{BAD, BOLD, DIM, GOOD, NOTE, paint};
+use crate::app::supervise::Supervision;
+use crate::domain::policy::Rung;
+use crate::domain::snapshot::Summary;
+use crate::domain::supervise::Flag;
+use crate::domain::supervise::plan::{Action, Deed, Fate};
+use crate::domain::text::{clip, count, plain};
+
+const SILENT: &str = "[SILENT]\n";
+const LONGEST_TITLE: usize = 60;
+
+/// A run that `acts` shows only the flags that it has something new to do about.
+pub fn text(result: &Supervision, acts: bool, view: &View) -> String {
+    let mut actions = vec![Vec::new(); result.flags.len()];
+    result.actions.iter().for_each(|action| actions[action.flag].push(action));
+    let mut lines = Vec::new();
+    for (flag, actions) in result.flags.iter().zip(actions) {
+        if !acts || !actions.is_empty() {
+            lines.extend(describe(flag, view));
+            lines.extend(actions.into_iter().map(|action| format!("  {}", deed(action))));
+        }
+    }
+    for unknown in result.unknown.iter().filter(|_| !acts || !result.actions.is_empty()) {
+        let named = (unknown.item != Summary::default()).then(|| unknown.item.name() + ": ");
+        let message = format!("unknown: {}{}", named.unwrap_or_default(), unknown.message);
+        lines.extend([String::new(), paint(NOTE, message)]);
+    }
+    if lines.is_empty() {
+        return SILENT.to_owned();
+    }
+    let head = format!("{}: {}", paint(BOLD, &view.board), count(result.flags.len(), "flag"));
+    [head].into_iter().chain(lines).map(|line| line + "\n").collect()
+}
+
+fn describe(flag: &Flag, view: &View) -> Vec<String> {
+    let style = if flag.rung == Some(Rung::Person) { BAD } else { NOTE };
+    let mut head = format!("{}  {}", paint(style, flag.kind.name()), paint(BOLD, &flag.subject));
+    head.extend(
+        flag.item.title.iter().map(|title| format!("  {}", plain(&clip(title, LONGEST_TITLE)))),
+    );
+    let rung = match (flag.rung, flag.said >= flag.rung) {
+        (None, _) => "no rung is due yet".to_owned(),
+        (Some(rung), true) => format!("{}, already said", rung.name()),
+        (Some(rung), false) => rung.name().to_owned(),
+    };
+    let rows = [
+        ("missing", Some(flag.message.clone())),
+        ("proof", Some(flag.proof.clone())),
+        ("owner", (!flag.owners.is_empty()).then(|| flag.owners.join(", "))),
+        ("rung", Some(rung)),
+        ("try", flag.command.as_ref().map(|command| format!("{} {command}", view.program))),
+    ];
+    let row = |(name, value): (&str, Option<String>)| {
+        Some(format!("  {} {}", paint(DIM, format!("{name:<8}")), plain(&value?)))
+    };
+    [String::new(), head].into_iter().chain(rows.into_iter().filter_map(row)).collect()
+}
+
+fn deed(action: &Action) -> String {
+    let what = match action.action {
+        Deed::Block => "take it out of the queue".to_owned(),
+        Deed::Comment => "comment on the issue".to_owned(),
+        Deed::Report => "report it here".to_owned(),
+        Deed::Notify => format!("notify {}", action.to.as_deref().unwrap_or_default()),
+    };
+    let (style, fate) = match action.result {
+        Fate::Planned => (NOTE, "would"),
+        Fate::Done => (GOOD, "done"),
+        Fate::Waiting => (NOTE, "later"),
+        Fate::Failed => (BAD, "failed"),
+    };
+    let cause = action.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    format!("{} {}", paint(style, format!("{fate:<8}")), plain(&(what + &cause)))
+}
