@@ -17,7 +17,7 @@ struct Holding<'a> {
     told: &'a Told,
     /// The swap that the answer rests on.
     from: Step,
-    /// The first thing after it that may end a lease, other than time.
+    /// The first thing that may end a lease, other than time.
     ended: Option<Step>,
     expires: Timestamp,
 }
@@ -62,8 +62,11 @@ impl<'a> Holding<'a> {
         };
         let given_up =
             swaps().filter(|(_, by, _)| by.is_some_and(|by| lets_go(&evidence.runs[&by])));
-        let edited = edits.iter().filter(|(_, item)| *item == told.item).map(|(step, _)| *step);
-        let ended = given_up.map(|(step, ..)| step).chain(edited).filter(|step| *step > from).min();
+        // A renewal writes no field, so it does not read again after its swap.
+        let read = if ran.command.verb.moves() { from } else { ran.span.start };
+        let edited = edits.iter().filter(|(step, item)| *item == told.item && *step > read);
+        let given_up = given_up.map(|(step, ..)| step).filter(|step| *step > from);
+        let ended = given_up.chain(edited.map(|(step, _)| *step)).min();
 
         let mut kept_alive = *expires;
         for (at, event) in &evidence.history.0[from..] {

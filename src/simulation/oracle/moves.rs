@@ -2,6 +2,7 @@
 //! that an acknowledged move or a person put it in.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -29,7 +30,8 @@ struct Replay<'a> {
     item: u64,
     marks: Marks,
     open: bool,
-    has_pull: bool,
+    /// When its open pull request was opened.
+    pull: Option<Step>,
     standing: Option<Standing>,
     /// When a lease that records a move was last written.
     leased_at: Timestamp,
@@ -52,7 +54,7 @@ pub(super) fn judge(evidence: &Evidence<'_>) -> (Vec<Breach>, Vec<(Step, u64)>) 
             item,
             marks: Marks::new(),
             open: true,
-            has_pull: false,
+            pull: None,
             standing: None,
             leased_at: Timestamp::UNIX_EPOCH,
             reads: BTreeMap::new(),
@@ -76,7 +78,9 @@ impl Replay<'_> {
                 Event::Read(run, items) if items.contains(&self.item) => {
                     _ = self.reads.insert(*run, step)
                 }
-                Event::Pull { item, open } if *item == self.item => self.has_pull = *open,
+                Event::Pull { item, open } if *item == self.item => {
+                    self.pull = open.then(|| self.pull.unwrap_or(step))
+                }
                 Event::Wrote { by, workflow, item, what } if *item == self.item => {
                     self.apply(step, *by, *workflow, what);
                 }
@@ -201,20 +205,21 @@ impl Replay<'_> {
             return true;
         }
         let mut reached = vec![standing.state];
-        reached.extend(self.unattended(standing.state, step));
+        reached.extend(self.unattended(standing.state, standing.since..step));
         for to in standing.recorded.iter().filter_map(|to| self.known(to)) {
             if reached.iter().any(|from| self.board.allows(from, to)) {
                 reached.push(to);
-                reached.extend(self.unattended(to, step));
+                reached.extend(self.unattended(to, standing.since..step));
             }
         }
         reached[1..].iter().any(|state| self.board.leads_to(state, mark, value))
     }
 
     /// Where an item goes with no command's word: when its lease expires, or its review is over.
-    fn unattended(&self, state: &str, step: Step) -> Option<&'static str> {
+    fn unattended(&self, state: &str, during: Range<Step>) -> Option<&'static str> {
+        let step = during.end;
         if state == IN_REVIEW {
-            return (!self.has_pull).then_some("ready");
+            return self.pull.is_none_or(|opened| opened > during.start).then_some("ready");
         }
         let earlier = self.evidence.acknowledged().filter(|(ran, _)| ran.span.end < step);
         let promised = earlier.filter(|(_, told)| told.item == self.item).last();
