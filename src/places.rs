@@ -23,6 +23,11 @@ pub fn state() -> Result<PathBuf> {
     })
 }
 
+/// The directory of what only saves requests. Without one, nothing is kept.
+pub fn cache() -> Option<PathBuf> {
+    directory("XDG_CACHE_HOME", ".cache")
+}
+
 /// The XDG specification says to ignore a relative path.
 fn directory(name: &str, under_home: &str) -> Option<PathBuf> {
     let chosen = std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

@@ -81,7 +81,7 @@ impl Session {
 
     /// Reads every claim ref again.
     pub async fn refresh_claims(&self, snapshot: &mut Snapshot) -> Result<()> {
-        let repos: Vec<Repo> = snapshot.repos().into_iter().cloned().collect();
+        let repos = self.repos(snapshot);
         let lists =
             try_join_all(repos.iter().map(|repo| self.tracker.records(repo, CLAIMS))).await?;
         repos.iter().zip(lists).for_each(|(repo, records)| snapshot.set_claims(repo, records));
@@ -110,7 +110,7 @@ impl Session {
         Ok(())
     }
 
-    async fn staged(&self, commits: &mut Commits, bid: &Bid) -> Result<Staged> {
+    pub(super) async fn staged(&self, commits: &mut Commits, bid: &Bid) -> Result<Staged> {
         let (repo, now) = (claim_ref(&bid.item)?.0, self.tracker.now());
         let what = |it: &Lease| {
             let moves = (it.from.clone(), it.to.clone(), it.seen.clone(), it.seen_at);

@@ -2,6 +2,7 @@
 
 use super::batch::{Job, Outcome, Run};
 use super::grip::deleting;
+use super::ports::Reading;
 use super::read::look_up_waits;
 use super::session::Session;
 use crate::domain::audit::{Plan, plan};
@@ -25,7 +26,7 @@ impl Default for Options {
 }
 
 pub async fn heal(session: &Session, options: Options) -> Result<Run> {
-    let mut snapshot = session.board(session.reading()).await?;
+    let mut snapshot = session.board(Reading { yields: true, ..session.reading() }).await?;
     look_up_waits(&*session.tracker, &session.policy, &mut snapshot).await?;
     let Plan { repairs, strays, left } = capped(&session.policy, &snapshot, options)?;
     let jobs = repairs.into_iter().map(|(item, finding)| Job::of(item, finding)).collect();

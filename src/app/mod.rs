@@ -23,6 +23,7 @@ pub mod session;
 pub mod shift;
 pub mod status;
 pub mod supervise;
+mod shortlist;
 pub mod task;
 pub mod undo;
 mod writer;

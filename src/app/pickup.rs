@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join;
+
 use super::batch::Job;
 use super::claim::{Commits, Won};
 use super::presence::{Witness, attend};
 use super::session::Session;
+use super::shortlist::Checked;
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
 use crate::domain::error::{Error, Result};
@@ -28,12 +31,12 @@ const BETWEEN_ROUNDS: Duration = Duration::from_millis(600);
 
 /// How many changes to closed issues a pickup writes on the side: one request's worth.
 const SIDE_CHANGES: usize = 25;
+/// What they cost: a read, a write and a swap.
+const SIDE_POINTS: u64 = 3;
 
 pub async fn pickup(session: &Session, request: &Request) -> Result<Pickup> {
     let work = |witness: Witness| async move {
-        let mut snapshot = session.board(session.reading_for(&request.query)?).await?;
-        witness.saw(&session.policy, &snapshot);
-        let pickup = pick_from(session, &mut snapshot, request, &witness).await;
+        let pickup = pick(session, request, &witness).await;
         match &pickup {
             Ok(pickup) if pickup.picked => witness.outcome(Outcome::Picked),
             Ok(_) => witness.outcome(Outcome::Idle),
@@ -47,6 +50,20 @@ pub async fn pickup(session: &Session, request: &Request) -> Result<Pickup> {
     Ok(pickup)
 }
 
+/// An empty answer or a refusal only ever comes from the whole board.
+async fn pick(session: &Session, request: &Request, witness: &Witness) -> Result<Pickup> {
+    if let Some(mut shortlist) = session.shortlist(request).await? {
+        witness.saw_part(session, &shortlist);
+        if let Some(pickup) = pick_from_shortlist(session, &mut shortlist, request, witness).await?
+        {
+            return Ok(pickup);
+        }
+    }
+    let mut snapshot = session.board(session.reading_for(&request.query)?).await?;
+    witness.saw(&session.policy, &snapshot);
+    pick_from(session, &mut snapshot, request, witness).await
+}
+
 /// A pickup on a board that has been read. `snapshot` learns what the claims bring to light, and
 /// `witness` hears of a claim as it begins.
 pub async fn pick_from(
@@ -55,39 +72,81 @@ pub async fn pick_from(
     request: &Request,
     witness: &Witness,
 ) -> Result<Pickup> {
-    reread_own(session, snapshot, request).await?;
-    let mut pickup = take(session, snapshot, request, witness).await?;
+    let pickup = take(session, snapshot, request, witness, None).await??;
+    Ok(with_repairs(session, snapshot, request, pickup).await)
+}
+
+/// The same on a shortlist, which can yield an item but cannot show that there is none.
+pub async fn pick_from_shortlist(
+    session: &Session,
+    shortlist: &mut Snapshot,
+    request: &Request,
+    witness: &Witness,
+) -> Result<Option<Pickup>> {
+    match take(session, shortlist, request, witness, Some(Checked::default())).await? {
+        Ok(pickup) if pickup.picked => {
+            Ok(Some(with_repairs(session, shortlist, request, pickup).await))
+        }
+        _ => Ok(None),
+    }
+}
+
+async fn with_repairs(
+    session: &Session,
+    snapshot: &Snapshot,
+    request: &Request,
+    mut pickup: Pickup,
+) -> Pickup {
     if !session.dry_run
         && let Err(error) = repair_on_the_side(session, snapshot, request).await
     {
         pickup.warnings.push(format!("some repairs are left for `board heal`: {error}"));
     }
-    Ok(pickup)
+    pickup
 }
 
+/// The inner error is what `snapshot` has to say against the request; nothing is held then.
+/// `checked` is given for a shortlist.
 async fn take(
     session: &Session,
     snapshot: &mut Snapshot,
     request: &Request,
     witness: &Witness,
-) -> Result<Pickup> {
+    mut checked: Option<Checked>,
+) -> Result<Result<Pickup>> {
+    reread_own(session, snapshot, request).await?;
     let (mut commits, id) = (Commits::default(), session.new_id());
     let reading = session.reading_for(&request.query)?;
-    for round in 0..ROUNDS {
+    let (mut round, mut raced) = (0, false);
+    while round < ROUNDS {
         // After a loss the rivals would all meet again at the next candidate, so they spread out.
-        let spread = |among: usize| if round == 0 { 0 } else { session.roll(among) };
+        let spread = |among: usize| if raced { session.roll(among) } else { 0 };
         let (bid, how) =
-            match choose(&session.table(&snapshot.layout), snapshot, request, &id, spread)? {
-                Choice::Take(bid, how) => (*bid, how),
-                Choice::Nothing(explanation) => {
-                    return Ok(Pickup::nothing(*explanation, session.dry_run));
-                }
+            match choose(&session.table(&snapshot.layout), snapshot, request, &id, spread) {
+                Ok(Choice::Take(bid, how)) => (*bid, how),
+                Ok(Choice::Nothing(why)) => return Ok(Ok(Pickup::nothing(*why, session.dry_run))),
+                Err(refusal) => return Ok(Err(refusal)),
             };
+        if let Some(checked) = &mut checked {
+            let due = checked.due(session, snapshot, request, &bid, how)?;
+            if !due.is_empty() {
+                // The choice nearly always stands, so its commit is made meanwhile.
+                let commit = async {
+                    if session.dry_run {
+                        Ok(())
+                    } else {
+                        session.staged(&mut commits, &bid).await.map(drop)
+                    }
+                };
+                try_join(session.refresh_items(snapshot, &due, reading), commit).await?;
+                continue;
+            }
+        }
         if how != How::Resume {
             check_login(session, snapshot, request, &bid.item).await?;
         }
         witness.outcome(Outcome::Picked);
-        let to = bid.to;
+        let (to, listed) = (bid.to, bid.item.clone());
         let qualifies = |table: &Table<'_>, item: &Item| match how {
             How::Resume => {
                 Ok(resume::held_by(table, item, &request.agent).is_some_and(|own| own.state == to))
@@ -99,11 +158,22 @@ async fn take(
         };
         if let Some(won) = session.claim(snapshot, &mut commits, bid, reading, qualifies).await? {
             let Won { item, lease, handoff } = won;
+            if let Some(stale) = snapshot.items.iter_mut().find(|it| it.id == item.id) {
+                stale.issue.clone_from(&item.issue);
+            }
             let lease = Some(&lease).filter(|_| !session.dry_run);
             let picked = Pickup::of(&session.table(&snapshot.layout), item, to, how, lease)?;
-            return Ok(Pickup { handoff, ..picked });
+            return Ok(Ok(Pickup { handoff, ..picked }));
         }
-        if round >= EAGER_ROUNDS {
+        // An item that was only out of date has no rival at it, and the next best is due.
+        let now = snapshot.items.iter().find(|item| item.id == listed.id);
+        let stale = now.is_none_or(|now| {
+            now.claim == listed.claim && now.values == listed.values && *now != listed
+        });
+        raced |= !stale;
+        checked.iter_mut().for_each(|checked| checked.wary |= stale);
+        round += 1;
+        if round > EAGER_ROUNDS {
             session.pause(BETWEEN_ROUNDS).await;
             session.refresh_claims(snapshot).await?;
         }
@@ -171,6 +241,9 @@ async fn repair_on_the_side(
             changes += finding.changes.len().max(1);
             jobs.push(Job::of(item, finding));
         }
+    }
+    if !jobs.is_empty() {
+        session.afford(SIDE_POINTS, "repairing")?;
     }
     let run = session.apply("pickup", &snapshot.layout, jobs).await;
     run.error.map_or(Ok(()), Err)

@@ -1,10 +1,13 @@
 //! What the use cases need from outside.
 
+mod budget;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+pub use self::budget::Budget;
 use crate::domain::change::Change;
 use crate::domain::comment::Comment;
 use crate::domain::error::{Error, Result};
@@ -19,6 +22,24 @@ pub trait Tracker: Send + Sync {
 
     /// Every item that is not archived, with its truth and its claim ref.
     async fn board(&self, reading: Reading) -> Result<Snapshot>;
+
+    /// The open issues in `scope` and the cards that it names besides, with every claim ref; or
+    /// `None` where only the whole board will do. Fields, labels, assignees and issue states are as
+    /// fresh as in [`Self::board`]. Pull requests, blockers and sub-issues may be old or missing,
+    /// so the caller reads again whatever rests on them, and never answers "nothing" from it.
+    async fn shortlist(&self, _scope: &Scope, _reading: Reading) -> Result<Option<Snapshot>> {
+        Ok(None)
+    }
+
+    /// The repositories that may hold claims though the latest shortlist has no card from them.
+    fn other_repos(&self) -> Vec<Repo> {
+        Vec::new()
+    }
+
+    /// What GitHub last said is left of the token's points, if it has said.
+    fn budget(&self) -> Option<Budget> {
+        None
+    }
 
     /// A snapshot of only the items that `name` could mean, each read live with its claim ref.
     /// The ref is read before the item, so the item is never older than its lease.
@@ -76,9 +97,51 @@ pub trait Journal: Send + Sync {
 pub struct Reading {
     /// Fetch each item's body.
     pub body: bool,
-    /// The caller verifies whatever it acts on and never concludes that something is absent, so
-    /// a cache refreshed by changes will do.
-    pub candidates_only: bool,
+    /// Refuse a whole board that would take the points which are kept for pickups.
+    pub yields: bool,
+}
+
+/// The part of a board that one pickup can depend on.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub lane: Option<Term>,
+    /// Marks the agent's open issues, in any lane.
+    pub own: Option<Term>,
+    /// Each marks closed issues in the lane that may need a repair. A few of each are enough.
+    pub leftovers: Vec<Term>,
+    /// A repository, as `owner/name`, that probably holds claims.
+    pub likely_repo: Option<String>,
+}
+
+/// Whether a card has any of some values.
+#[derive(Debug, Clone)]
+pub struct Term {
+    /// `None` stands for its labels.
+    pub field: Option<String>,
+    pub values: Vec<String>,
+    pub negated: bool,
+}
+
+impl Term {
+    pub fn of(field: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { field: Some(field.to_owned()), ..Self::labels(values) }
+    }
+
+    pub fn labels(values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { field: None, values: values.into_iter().map(Into::into).collect(), negated: false }
+    }
+
+    pub fn negated(self) -> Self {
+        Self { negated: true, ..self }
+    }
+
+    pub fn holds(&self, item: &Item) -> bool {
+        let has = |value: &String| match &self.field {
+            Some(field) => item.stored(field).is_some_and(|stored| stored.value.is(value)),
+            None => item.has_label(value),
+        };
+        self.values.iter().any(has) != self.negated
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -52,6 +52,11 @@ impl Witness {
         self.tell(News::Board { home: home(policy, snapshot), project: snapshot.layout.name() });
     }
 
+    /// The same for what may be only a shortlist.
+    pub fn saw_part(&self, session: &Session, snapshot: &Snapshot) {
+        self.tell(News::Board { home: session.home(snapshot), project: snapshot.layout.name() });
+    }
+
     /// An outcome may be told as soon as it is likely. A later one takes its place.
     pub fn outcome(&self, outcome: Outcome) {
         self.tell(News::Outcome(outcome));
@@ -85,7 +90,9 @@ pub async fn attend<F: Future>(
     };
     let cause = match kept {
         Ok(Ok(())) => return (output, None),
-        Ok(Err(error)) if error.code == "no_home" => format!("{error}; {}", error.hint),
+        Ok(Err(error)) if ["no_home", "low_budget"].contains(&error.code) => {
+            format!("{error}; {}", error.hint)
+        }
         Ok(Err(error)) => format!("{error}; check `repository` under [lease]"),
         Err(_) => "GitHub took too long".to_owned(),
     };
@@ -143,6 +150,7 @@ impl Entry<'_> {
             if !presence.is_news(stored) {
                 return self.restore().await;
             }
+            self.session.afford(1, "recording it")?;
             let sha = tracker.commit(&self.repo, &presence.message()).await?;
             let before = self.written.take().map(|(_, sha)| sha).or_else(|| self.found_sha());
             if self.swap(before, Some(sha.clone())).await? {

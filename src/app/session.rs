@@ -49,6 +49,13 @@ impl Session {
         Ok(snapshot)
     }
 
+    /// Refuses `work` that can wait, if it would take the points that are kept for pickups.
+    pub fn afford(&self, points: u64, work: &str) -> Result<()> {
+        self.tracker
+            .budget()
+            .map_or(Ok(()), |budget| budget.allow(points, work, self.tracker.now()))
+    }
+
     /// The table as of now.
     pub fn table<'a>(&'a self, layout: &'a Layout) -> Table<'a> {
         Table::new(&self.policy, layout, self.tracker.now())

@@ -11,7 +11,7 @@ use super::shift::Moved;
 use crate::domain::error::{Error, Result};
 use crate::domain::lease::{after, whole_seconds};
 use crate::domain::moves::Caller;
-use crate::domain::presence::home;
+use crate::domain::pickup::Request;
 use crate::domain::snapshot::{ItemName, Record, Repo, Snapshot, Summary};
 use crate::domain::text::same;
 use crate::domain::waterfall::{Holder, TASKS, TaskId, TaskLease};
@@ -50,13 +50,31 @@ pub struct Tasks {
 impl Tasks {
     /// The board and its tasks: at once, if the policy names their repository.
     pub async fn with_board(session: &Session, reading: Reading) -> Result<(Snapshot, Self)> {
-        let early = async {
-            let repo = named_home(session)?;
-            Some((session.tracker.records(&repo, TASKS).await, repo))
-        };
-        let (snapshot, early) = join(session.board(reading), early).await;
-        let snapshot = snapshot?;
-        let home = home(&session.policy, &snapshot)?;
+        let (snapshot, early) = join(session.board(reading), Self::early(session)).await;
+        Self::of(session, snapshot?, early).await
+    }
+
+    /// The same for the shortlist of `request`, if there is one.
+    pub async fn with_shortlist(
+        session: &Session,
+        request: &Request,
+    ) -> Result<Option<(Snapshot, Self)>> {
+        let (shortlist, early) = join(session.shortlist(request), Self::early(session)).await;
+        let Some(shortlist) = shortlist? else { return Ok(None) };
+        Self::of(session, shortlist, early).await.map(Some)
+    }
+
+    async fn early(session: &Session) -> Option<(Result<Vec<Record>>, Repo)> {
+        let repo = named_home(session)?;
+        Some((session.tracker.records(&repo, TASKS).await, repo))
+    }
+
+    async fn of(
+        session: &Session,
+        snapshot: Snapshot,
+        early: Option<(Result<Vec<Record>>, Repo)>,
+    ) -> Result<(Snapshot, Self)> {
+        let home = session.home(&snapshot)?;
         let records = match early {
             Some((records, repo)) if same(&repo.name, &home.name) => records,
             _ => session.tracker.records(&home, TASKS).await,

@@ -53,6 +53,9 @@ pub struct Globals {
     /// Decide as usual, and write nothing
     #[arg(long, global = true)]
     pub dry_run: bool,
+    /// Print the requests made, the points spent and the budget left, on standard error
+    #[arg(long, global = true)]
+    pub stats: bool,
     /// Who is acting
     #[arg(long, global = true, env = "BOARD_AGENT", value_name = "NAME", hide_env_values = true)]
     pub agent: Option<String>,
@@ -89,6 +92,10 @@ impl Context {
     /// The command is over.
     pub fn close(&self) {
         self.progress.finish_and_clear();
+        if self.globals.stats {
+            let stats = self.client.get().map(|(client, _)| client.stats());
+            anstream::eprintln!("{}", stats.unwrap_or_default());
+        }
     }
 
     /// Tells the user something on the side.
@@ -217,6 +224,8 @@ impl Context {
         Options {
             progress: Some(Arc::new(progress)),
             waiting: Some(Arc::new(waiting)),
+            // The sandbox's requests are free, and it may be reset at any time.
+            cache_dir: places::cache().filter(|_| !self.globals.sandbox),
             ..Options::default()
         }
     }
@@ -255,10 +264,13 @@ impl Context {
 
     /// For a command that only reads: the board and its policy, which is inferred if need be.
     pub async fn read(&self, query: &Query) -> Result<Read> {
+        self.read_as(query, Reading::default()).await
+    }
+
+    async fn read_as(&self, query: &Query, reading: Reading) -> Result<Read> {
         let policy = self.policy()?;
         let body = query.reads_body()? || policy.as_ref().is_some_and(Policy::reads_body);
-        let snapshot =
-            self.snapshot(policy.as_ref(), Reading { body, ..Reading::default() }).await?;
+        let snapshot = self.snapshot(policy.as_ref(), Reading { body, ..reading }).await?;
         let policy = match policy {
             Some(policy) => policy.check_fit(&snapshot).map(|()| policy)?,
             None => {
@@ -277,9 +289,10 @@ impl Context {
         self.read(&Query::default()).await.map(Some)
     }
 
-    /// [`Self::read`], with what each blocked item waits on.
+    /// [`Self::read`], with what each blocked item waits on. It yields to pickups.
     pub async fn read_with_waits(&self) -> Result<Read> {
-        let Read { policy, mut snapshot } = self.read(&Query::default()).await?;
+        let reading = Reading { yields: true, ..Reading::default() };
+        let Read { policy, mut snapshot } = self.read_as(&Query::default(), reading).await?;
         if let Some((client, _)) = self.client.get() {
             look_up_waits(&**client, &policy, &mut snapshot).await?;
         }

@@ -131,7 +131,11 @@ impl Presence {
 /// A policy that is tried on another owner's board does not send that board's agents to the
 /// repository of its own project.
 pub fn home(policy: &Policy, snapshot: &Snapshot) -> Result<Repo> {
-    let repos = snapshot.repos();
+    home_among(policy, snapshot, &snapshot.repos())
+}
+
+/// The same for a part of a board whose issues are in `repos`.
+pub fn home_among(policy: &Policy, snapshot: &Snapshot, repos: &[&Repo]) -> Result<Repo> {
     if let Some(name) = &policy.lease.repository {
         let owners = policy.project.as_ref().zip(snapshot.layout.project.as_ref());
         match repos.iter().find(|repo| same(&repo.name, name)) {

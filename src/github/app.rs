@@ -48,6 +48,11 @@ fn bad_app(message: impl Into<String>) -> Error {
 }
 
 impl App {
+    /// Names the App and, for one project, its installation.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
     pub fn from_env(env: Env<'_>) -> Result<Option<Self>> {
         let key = (variable(env, "BOARD_APP_KEY"), variable(env, "BOARD_APP_KEY_FILE"));
         let (id, pem) = match (variable(env, "BOARD_APP_ID"), key) {

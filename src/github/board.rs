@@ -4,17 +4,21 @@ use std::collections::HashMap;
 
 use futures_util::future::try_join_all;
 
-use super::Client;
+use super::card::Detail;
 use super::document::Call;
 use super::fault::{Fault, Retry};
-use super::graphql::PAGE;
+use super::graphql::{Answer, PAGE};
 use super::operations::index::{self, Entry, ProjectV2ItemArchivedState};
 use super::operations::page::{self, Card};
 use super::operations::{Index, Page};
 use super::walk::{Items, Row, Sheet, Span};
+use super::{Client, lock};
 use crate::app::ports::Reading;
 use crate::domain::error::Error;
 use crate::domain::snapshot::{CLAIMS, Item, ItemId, Layout, Origin, Repo, Snapshot};
+
+/// The most that a page of whole cards costs.
+const PAGE_POINTS: usize = 5;
 
 impl Row for Item {
     fn id(&self) -> &str {
@@ -45,40 +49,75 @@ impl Client {
         Snapshot { taken_at, origin: Origin::Github, layout, items, strays: Vec::new(), missing: 0 }
     }
 
-    /// Every card, live, without claim refs. This is the part of a read that grows with the board,
-    /// and the part that `Reading::candidates_only` allows a cache to replace.
+    /// Every card, live, without claim refs.
     async fn read_items(&self, reading: Reading) -> Result<(Layout, Vec<Item>), Fault> {
+        let detail = Detail::whole(reading);
         let opening = |size| async move {
-            let calls = [self.page_call(Span::forward(size, None), reading), self.outline_call()];
+            let calls = [self.page_call(Span::forward(size, None), detail), self.outline_call()];
             let answer = self.ask(&calls).await?;
             let heading = self.project_in(&answer, 1)?;
-            Ok((heading, self.items_of(self.project_in(&answer, 0)?).await?))
+            Ok((heading, self.items_in(&answer, 0, detail).await?))
         };
         let ((heading, first), size) = self.shrinking(PAGE, opening).await?;
+        if reading.yields
+            && let Some(budget) = lock(&self.transport.stats).budget()
+        {
+            let points = first.total.saturating_sub(first.rows.len()).div_ceil(PAGE) * PAGE_POINTS;
+            budget.allow(points as u64, "reading the whole board", self.transport.now())?;
+        }
         let layout = self.layout_of(heading).await?;
-        let read = |span| async move {
-            let answer = self.ask(&[self.page_call(span, reading)]).await?;
-            self.items_of(self.project_in(&answer, 0)?).await
+        let walked = match self.in_slices(&layout, &first, reading).await? {
+            Some(walked) => walked,
+            None => {
+                let read = |span| async move {
+                    self.items_in(&self.ask(&[self.page_call(span, detail)]).await?, 0, detail)
+                        .await
+                };
+                self.walk((first, size), None, |found, of| self.progress(found, of), read).await?
+            }
         };
-        let walked = self.walk((first, size), read).await?;
         let mut items =
             if walked.steady { walked.rows } else { self.mend(walked.rows, reading).await? };
         items.retain(|item| !item.archived);
         Ok((layout, items))
     }
 
-    fn page_call(&self, Span { first, after, last, before }: Span, reading: Reading) -> Call {
-        let (owner, number, body) = (self.project.owner.clone(), self.number(), reading.body);
-        Call::new::<Page>(page::Variables { owner, number, first, after, last, before, body })
+    fn page_call(&self, Span { first, after, last, before }: Span, detail: Detail) -> Call {
+        let (owner, number) = (self.project.owner.clone(), self.number());
+        let Detail { body, pulls, blockers } = detail;
+        Call::new::<Page>(page::Variables {
+            owner,
+            number,
+            first,
+            after,
+            last,
+            before,
+            body,
+            pulls,
+            blockers,
+        })
     }
 
-    async fn items_of(&self, page: Items<Card>) -> Result<Sheet<Item>, Fault> {
-        let Sheet { rows: cards, total, info } = page.sheet()?;
-        let mut rows = Vec::with_capacity(cards.len());
-        for card in cards {
-            rows.push(self.item(card).await?);
+    /// The page of cards that the call at `index` asked for.
+    pub(super) async fn items_in(
+        &self,
+        answer: &Answer,
+        index: usize,
+        detail: Detail,
+    ) -> Result<Sheet<Item>, Fault> {
+        self.items_of(self.project_in::<Items<Card>>(answer, index)?.sheet()?, detail).await
+    }
+
+    pub(super) async fn items_of(
+        &self,
+        cards: Sheet<Card>,
+        detail: Detail,
+    ) -> Result<Sheet<Item>, Fault> {
+        let mut rows = Vec::with_capacity(cards.rows.len());
+        for card in cards.rows {
+            rows.push(self.item(card, detail).await?);
         }
-        Ok(Sheet { rows, total, info })
+        Ok(Sheet { rows, total: cards.total, info: cards.info })
     }
 
     /// Completes a read during which cards came, went or moved. The index costs a fifth of the
@@ -108,7 +147,7 @@ impl Client {
         let pass = || async {
             let walked = async {
                 let first = self.shrinking(PAGE, |size| read(Span::forward(size, None))).await?;
-                self.walk(first, read).await
+                self.walk(first, None, |found, of| self.progress(found, of), read).await
             };
             match walked.await {
                 Ok(walked) if !walked.steady => Err(self.unsteady(walked.rows.len())),

@@ -8,7 +8,8 @@ use super::document::Call;
 use super::fault::{self, Fault};
 use super::graphql::{PAGE, onward};
 use super::operations::page::{
-    self, Card, CardContent, CardProse, FieldName, IssueValue, ProjectV2FieldType, ValuesNodes,
+    self, Card, CardContent, CardProse, CardTies, FieldName, IssueValue, ProjectV2FieldType,
+    ValuesNodes,
 };
 use super::operations::{
     Cards, MoreAssignees, MoreBlockers, MoreLabels, MorePulls, MoreValues, State, cards,
@@ -31,6 +32,32 @@ macro_rules! whole {
     }};
 }
 
+/// Which of a card's dearer parts are read. Each list that is left out saves a point a page.
+#[derive(Debug, Clone, Copy)]
+pub struct Detail {
+    pub body: bool,
+    pub pulls: bool,
+    /// The blockers themselves. The count of the open ones is free, and always read.
+    pub blockers: bool,
+}
+
+impl Detail {
+    pub fn whole(reading: Reading) -> Self {
+        Self { body: reading.body, pulls: true, blockers: true }
+    }
+
+    pub fn lean(reading: Reading) -> Self {
+        Self { body: reading.body, pulls: false, blockers: false }
+    }
+}
+
+impl Card {
+    pub(super) fn has_blockers(&self) -> bool {
+        matches!(&self.content, Some(CardContent::Issue(issue))
+            if issue.issue_dependencies_summary.total_blocked_by > 0)
+    }
+}
+
 impl Client {
     /// The cards with these ids, live. `None` is one that is gone.
     pub(super) async fn cards(
@@ -39,20 +66,21 @@ impl Client {
         reading: Reading,
     ) -> Result<Vec<Option<Item>>, Fault> {
         let ids: Vec<String> = ids.iter().map(|id| id.0.clone()).collect();
-        let call = |ids| Call::new::<Cards>(cards::Variables { ids, body: reading.body });
+        let detail @ Detail { body, pulls, blockers } = Detail::whole(reading);
+        let call = |ids| Call::new::<Cards>(cards::Variables { ids, body, pulls, blockers });
         let mut items = Vec::with_capacity(ids.len());
         for card in self.nodes(&ids, PAGE, call).await? {
             items.push(match card {
-                Some(card) => Some(self.item(card).await?),
+                Some(card) => Some(self.item(card, detail).await?),
                 None => None,
             });
         }
         Ok(items)
     }
 
-    pub(super) async fn item(&self, card: Card) -> Result<Item, Fault> {
+    pub(super) async fn item(&self, card: Card, detail: Detail) -> Result<Item, Fault> {
         let content = match card.content {
-            Some(CardContent::Issue(issue)) => self.issue(issue).await?,
+            Some(CardContent::Issue(issue)) => self.issue(issue, card.ties, detail).await?,
             Some(CardContent::PullRequest(pull)) => self.pull(pull).await?,
             Some(CardContent::DraftIssue(draft)) => Item {
                 kind: ItemKind::Draft,
@@ -82,11 +110,25 @@ impl Client {
         })
     }
 
-    async fn issue(&self, issue: page::IssueContent) -> Result<Item, Fault> {
+    async fn issue(
+        &self,
+        issue: page::IssueContent,
+        ties: Option<CardTies>,
+        detail: Detail,
+    ) -> Result<Item, Fault> {
         let id = issue.id;
-        let pulls = issue.pulls.ok_or_else(|| fault::partial("an issue's pull requests"))?;
-        let prs = whole!(self, id, pulls, MorePulls, more_pulls);
-        let blockers = whole!(self, id, issue.blocked_by, MoreBlockers, more_blockers);
+        let prs = match issue.pulls {
+            Some(pulls) => whole!(self, id, pulls, MorePulls, more_pulls),
+            None if detail.pulls => return Err(fault::partial("an issue's pull requests")),
+            None => Vec::new(),
+        };
+        let blockers = match ties {
+            Some(CardTies::Issue(ties)) => {
+                whole!(self, id, ties.blocked_by, MoreBlockers, more_blockers)
+            }
+            _ if detail.blockers => return Err(fault::partial("an issue's blockers")),
+            _ => Vec::new(),
+        };
         let blockers: Vec<Link> = blockers.into_iter().map(blocker).collect();
         let seen_open = blockers.iter().filter(|link| link.state == PullState::Open).count();
         let sub_issues = issue.sub_issues_summary;
@@ -177,7 +219,7 @@ impl Client {
     }
 
     /// One copy of a name that every item repeats.
-    fn shared(&self, name: &str) -> Arc<str> {
+    pub(super) fn shared(&self, name: &str) -> Arc<str> {
         let mut names = lock(&self.names);
         names.get(name).cloned().unwrap_or_else(|| {
             let name: Arc<str> = name.into();

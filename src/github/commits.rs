@@ -1,9 +1,11 @@
 //! Commits that exist only to hold a message. They never change, so each is read once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::MutexGuard;
 
 use futures_util::future::try_join_all;
 use http::StatusCode;
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -21,10 +23,15 @@ use crate::domain::snapshot::{Record, Repo, Sha};
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 /// A process that runs for weeks forgets its messages when it has this many.
 const MOST_MESSAGES: usize = 20_000;
+/// How many of the latest are kept between commands.
+const MOST_KEPT: usize = 500;
+const KEPT: &str = "commits";
 
 #[derive(Default)]
 pub struct Commits {
-    messages: BTreeMap<Sha, String>,
+    messages: IndexMap<Sha, String>,
+    /// Whether those that earlier commands kept have been taken in.
+    loaded: bool,
     /// For each repository that refused the empty tree, one that it took.
     trees: BTreeMap<String, Sha>,
 }
@@ -39,16 +46,25 @@ struct Commit {
     message: String,
 }
 
-impl Commits {
-    fn remember(&mut self, sha: Sha, message: String) {
-        if self.messages.len() >= MOST_MESSAGES {
-            self.messages.clear();
-        }
-        self.messages.insert(sha, message);
-    }
-}
-
 impl Client {
+    fn commits(&self) -> MutexGuard<'_, Commits> {
+        let mut commits = lock(&self.commits);
+        if !std::mem::replace(&mut commits.loaded, true) {
+            commits.messages.extend(self.cache.load::<Vec<_>>(KEPT).unwrap_or_default());
+        }
+        commits
+    }
+
+    fn remember(&self, read: impl IntoIterator<Item = (Sha, String)>) {
+        let messages = &mut self.commits().messages;
+        if messages.len() >= MOST_MESSAGES {
+            messages.clear();
+        }
+        messages.extend(read);
+        let latest = messages.iter().skip(messages.len().saturating_sub(MOST_KEPT));
+        self.cache.save(KEPT, &latest.collect::<Vec<_>>());
+    }
+
     /// Making an object twice does no harm, so these writes are retried like reads.
     pub(super) async fn make_commit(&self, repo: &str, message: &str) -> Result<Sha, Fault> {
         let known = lock(&self.commits).trees.get(repo).cloned();
@@ -64,7 +80,7 @@ impl Client {
             lock(&self.commits).trees.insert(repo.to_owned(), tree);
         }
         let Made { sha } = permitted(reply, repo)?.json()?;
-        lock(&self.commits).remember(sha.clone(), message.to_owned());
+        self.remember([(sha.clone(), message.to_owned())]);
         Ok(sha)
     }
 
@@ -98,16 +114,17 @@ impl Client {
     ) -> Result<Vec<Record>, Fault> {
         let (mut messages, mut unread) = (BTreeMap::new(), BTreeSet::new());
         for target in pointers.iter().map(|pointer| &pointer.object) {
-            if let Some(message) = lock(&self.commits).messages.get(&target.sha) {
+            if let Some(message) = self.commits().messages.get(&target.sha) {
                 messages.insert(target.sha.clone(), message.clone());
             } else if target.kind == "commit" {
                 unread.insert(target.sha.clone());
             }
         }
         let unread: Vec<Sha> = unread.into_iter().collect();
-        for (sha, message) in unread.iter().zip(self.messages(&repo.name, &unread).await?) {
-            lock(&self.commits).remember(sha.clone(), message.clone());
-            messages.insert(sha.clone(), message);
+        if !unread.is_empty() {
+            let read = unread.iter().cloned().zip(self.messages(&repo.name, &unread).await?);
+            self.remember(read.clone());
+            messages.extend(read);
         }
         let record = |pointer: &Pointer| Record {
             name: pointer.name.clone(),

@@ -53,7 +53,7 @@ pub fn alias(index: usize) -> String {
 }
 
 /// The body of a request that makes these calls, which are all reads or all writes. Fragments are
-/// shared, so only the first call may use one that has variables.
+/// shared, and so are the variables that only fragments use: the first call's values count.
 pub fn request(calls: &[Call]) -> Value {
     let (mut declared, mut fields, mut fragments) = (Vec::new(), String::new(), Vec::new());
     let mut variables = Map::new();
@@ -61,11 +61,20 @@ pub fn request(calls: &[Call]) -> Value {
         let prefix = if index == 0 { String::new() } else { format!("{}_", alias(index)) };
         let rename = |text: &str| text.replace('$', &format!("${prefix}"));
         let (own, field) = call.parts();
-        declared.extend((!own.is_empty()).then(|| rename(own)));
+        for declaration in own.split(", ").filter(|it| !it.is_empty()) {
+            let name = word(&declaration[1..]);
+            let shared = !field.split('$').skip(1).any(|used| word(used) == name);
+            let (key, declaration) = match shared {
+                true => (name.to_owned(), declaration.to_owned()),
+                false => (format!("{prefix}{name}"), rename(declaration)),
+            };
+            if !shared || !declared.contains(&declaration) {
+                declared.push(declaration);
+                variables.extend(call.variables.get(name).map(|value| (key, value.clone())));
+            }
+        }
         fields += &format!("{}: {}\n", alias(index), rename(field));
         gather(call.file, field, &mut fragments);
-        let values = call.variables.as_object().into_iter().flatten();
-        variables.extend(values.map(|(name, value)| (format!("{prefix}{name}"), value.clone())));
     }
     let name = calls.first().map_or("", |call| call.name);
     let (kind, cost) = match calls.first() {

@@ -99,14 +99,20 @@ impl Client {
 
     /// The entry's repository, if `name` could mean the entry.
     fn fit(&self, entry: &Entry, name: &ItemName) -> Option<Repo> {
+        let (repo, number) = self.place_of(entry)?;
+        let fits = number == name.number
+            && name.repo.as_deref().is_none_or(|named| same(named, &repo.name));
+        fits.then_some(repo)
+    }
+
+    /// The repository and number of the entry's issue or pull request.
+    pub(super) fn place_of(&self, entry: &Entry) -> Option<(Repo, u64)> {
         let (number, home) = match entry.content.as_ref()? {
             EntryContent::Issue(issue) => (issue.number, &issue.repository),
             EntryContent::PullRequest(pull) => (pull.number, &pull.repository),
             _ => return None,
         };
-        let fits = number.unsigned_abs() == name.number
-            && name.repo.as_deref().is_none_or(|repo| same(repo, &home.name_with_owner));
-        fits.then(|| self.repo_of(&home.name_with_owner, &home.id))
+        Some((self.repo_of(&home.name_with_owner, &home.id), number.unsigned_abs()))
     }
 
     async fn claim(&self, repo: &str, number: u64) -> Result<Vec<Pointer>, Fault> {

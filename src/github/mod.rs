@@ -6,13 +6,16 @@
 
 mod app;
 mod board;
+mod cache;
 mod card;
+mod changes;
 mod clock;
 mod commits;
 mod credentials;
 mod document;
 mod endpoint;
 mod fault;
+mod filter;
 mod graphql;
 mod issues;
 mod labels;
@@ -22,6 +25,8 @@ mod operations;
 mod patience;
 mod refs;
 mod setup;
+mod shortlist;
+mod slices;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -48,7 +53,7 @@ use self::credentials::Source;
 use self::fault::Fault;
 use self::operations::{Viewer, viewer};
 use self::transport::{Reply, Transport};
-use crate::app::ports::{Edit, Reading, Swap, Tracker, Written};
+use crate::app::ports::{Budget, Edit, Reading, Scope, Swap, Tracker, Written};
 use crate::domain::comment::Comment;
 use crate::domain::error::{Error, Result};
 use crate::domain::snapshot::{
@@ -64,7 +69,7 @@ pub type Waiting = Arc<dyn Fn(&Error) + Send + Sync>;
 pub struct Options {
     pub progress: Option<Progress>,
     pub waiting: Option<Waiting>,
-    /// Where a read with [`Reading::candidates_only`] may keep the board.
+    /// Where shortlists and the messages of commits are kept between commands.
     pub cache_dir: Option<PathBuf>,
     /// Makes the pauses between retries repeatable.
     pub seed: Option<u64>,
@@ -81,6 +86,9 @@ pub struct Client {
     jitter: Mutex<fastrand::Rng>,
     names: Mutex<BTreeSet<Arc<str>>>,
     commits: Mutex<commits::Commits>,
+    cache: cache::Cache,
+    /// The latest shortlist, which learns from every read by id.
+    listed: Mutex<Option<shortlist::Listed>>,
     login: tokio::sync::OnceCell<String>,
 }
 
@@ -124,6 +132,8 @@ impl Client {
         let wall = options.wall_clock.unwrap_or_else(Timestamp::now);
         let jitter = options.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
         Self {
+            cache: cache::Cache::new(options.cache_dir.clone(), &endpoint, &credentials),
+            listed: Mutex::default(),
             transport: Transport::new(crab, endpoint, wall),
             credentials,
             project,
@@ -165,12 +175,26 @@ impl Tracker for Client {
         Ok(self.read_board(reading).await?)
     }
 
+    async fn shortlist(&self, scope: &Scope, reading: Reading) -> Result<Option<Snapshot>> {
+        Ok(self.read_shortlist(scope, reading).await?)
+    }
+
+    fn other_repos(&self) -> Vec<Repo> {
+        lock(&self.listed).iter().flat_map(|listed| &listed.repos).cloned().collect()
+    }
+
+    fn budget(&self) -> Option<Budget> {
+        lock(&self.transport.stats).budget()
+    }
+
     async fn locate(&self, name: &ItemName, reading: Reading) -> Result<Snapshot> {
         Ok(self.find(name, reading).await?)
     }
 
     async fn reread(&self, ids: &[ItemId], reading: Reading) -> Result<Vec<Option<Item>>> {
-        Ok(self.cards(ids, reading).await?)
+        let items = self.cards(ids, reading).await?;
+        self.learn(ids, &items, reading);
+        Ok(items)
     }
 
     async fn write(&self, layout: &Layout, edits: &[Edit<'_>]) -> Vec<Written> {

@@ -64,8 +64,8 @@ macro_rules! operations {
 }
 
 operations!("queries/items.graphql":
-    Page, Cards, MoreValues, MoreLabels, MoreAssignees, MorePulls, MoreBlockers);
-operations!("queries/index.graphql": Index, Placements);
+    Page, Matches, Cards, MoreValues, MoreLabels, MoreAssignees, MorePulls, MoreBlockers);
+operations!("queries/index.graphql": Index, Entries, Touched, Placements);
 operations!("queries/project.graphql":
     Outline, MoreFields, Workflows, FieldOptions, CreateField, ReplaceOptions);
 operations!("queries/issues.graphql":

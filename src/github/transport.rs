@@ -21,6 +21,7 @@ use super::clock::Clock;
 use super::endpoint::Endpoint;
 use super::fault::{self, Fault};
 use super::lock;
+use crate::app::ports::Budget;
 use crate::domain::error::{Error, Result};
 use crate::domain::text::{clip, plain};
 
@@ -46,10 +47,33 @@ pub struct Stats {
     pub bytes: u64,
     /// The token's GraphQL points for the rest of this hour.
     pub remaining: Option<u64>,
+    /// The points that it gets each hour.
+    pub limit: Option<u64>,
     /// When those points return.
     pub resets_at: Option<Timestamp>,
     /// The token's REST requests for the rest of this hour.
     pub rest_remaining: Option<u64>,
+}
+
+impl Stats {
+    pub fn budget(&self) -> Option<Budget> {
+        Some(Budget { remaining: self.remaining?, limit: self.limit?, resets_at: self.resets_at? })
+    }
+}
+
+/// One line of `key=value` pairs. What GitHub has not said is left out.
+impl std::fmt::Display for Stats {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { requests, graphql, rest, points, bytes, .. } = self;
+        write!(
+            f,
+            "requests={requests} graphql={graphql} rest={rest} points={points} bytes={bytes}"
+        )?;
+        if let Some(Budget { remaining, limit, resets_at }) = self.budget() {
+            write!(f, " remaining={remaining} limit={limit} resets_at={resets_at}")?;
+        }
+        self.rest_remaining.map_or(Ok(()), |left| write!(f, " rest_remaining={left}"))
+    }
 }
 
 pub struct Transport {
@@ -197,7 +221,8 @@ impl Transport {
         stats.bytes += reply.body.len() as u64;
         match reply.number("x-ratelimit-remaining") {
             Some(left) if graphql => {
-                (stats.remaining, stats.resets_at) = (Some(left), reply.reset())
+                (stats.remaining, stats.resets_at) = (Some(left), reply.reset());
+                stats.limit = reply.number("x-ratelimit-limit");
             }
             Some(left) => stats.rest_remaining = Some(left),
             None => {}

@@ -29,7 +29,7 @@ impl Span {
         Self { first: size.try_into().ok(), after, ..Self::default() }
     }
 
-    fn backward(size: usize, before: Option<String>) -> Self {
+    pub fn backward(size: usize, before: Option<String>) -> Self {
         Self { last: size.try_into().ok(), before, ..Self::default() }
     }
 }
@@ -95,11 +95,20 @@ impl<T: Row> End<T> {
 }
 
 impl Client {
-    /// Goes on from the first page, which was read at `size`. The two ends must overlap to finish:
-    /// reaching the count alone would let a card added at the end stand in for one not yet read.
+    pub(super) fn progress(&self, found: usize, of: usize) {
+        if let Some(tell) = &self.options.progress {
+            tell(found, of);
+        }
+    }
+
+    /// Goes on from the first page, which was read at `size`, and the `last` if that is in hand.
+    /// The two ends must overlap to finish: reaching the count alone would let a card added at the
+    /// end stand in for one not yet read. `tell` hears how many have been found, and of how many.
     pub(super) async fn walk<T: Row, F>(
         &self,
         (first, mut size): (Sheet<T>, usize),
+        last: Option<Sheet<T>>,
+        tell: impl Fn(usize, usize),
         read: impl Fn(Span) -> F,
     ) -> Result<Walked<T>, Fault>
     where
@@ -107,7 +116,7 @@ impl Client {
     {
         let (mut front, mut back) = (End::new(), End::new());
         let (mut total, mut steady) = (first.total, true);
-        let (mut ahead, mut behind) = (first, None::<Sheet<T>>);
+        let (mut ahead, mut behind) = (first, last);
         loop {
             let before = front.rows.len() + back.rows.len();
             steady &= ahead.total == total;
@@ -121,9 +130,7 @@ impl Client {
                 back.cursor = onward(!done, sheet.info.start_cursor)?;
             }
             let seen = front.rows.len() + back.rows.len();
-            if let Some(tell) = &self.options.progress {
-                tell(seen.min(total), total);
-            }
+            tell(seen.min(total), total);
             if seen > MOST_ITEMS {
                 let message = format!("the project has more than {MOST_ITEMS} items");
                 return Err(Error::failed("incomplete", message, "archive or remove some").into());

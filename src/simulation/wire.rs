@@ -81,7 +81,7 @@ impl Op {
         let is_claim = |variables| updates(variables).any(|it| it.name.starts_with(CLAIMS));
         let is_lease = body["message"].as_str().is_some_and(|it| it.starts_with("trueboard lease"));
         match body["operationName"].as_str() {
-            Some("Page" | "Index") => Self::List,
+            Some("Page" | "Index" | "Matches" | "Entries") => Self::List,
             Some("Cards") => Self::Read,
             Some("Threads") => Self::Thread,
             Some("SwapRefs") if is_claim(&body["variables"]) => Self::Swap,

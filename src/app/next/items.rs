@@ -3,7 +3,7 @@
 use super::Descent;
 use crate::app::block;
 use crate::app::claim::{Commits, Won};
-use crate::app::pickup::pick_from;
+use crate::app::pickup::{pick_from, pick_from_shortlist};
 use crate::domain::case::Case;
 use crate::domain::comment::Comment;
 use crate::domain::error::Result;
@@ -28,7 +28,12 @@ impl Descent<'_> {
                 0 => Funnel::run(&self.table(), &self.snapshot, &request.query)?.candidates().len(),
                 own => own,
             };
-            let mut pickup = pick_from(session, &mut self.snapshot, request, self.witness).await?;
+            let (snapshot, witness) = (&mut self.snapshot, self.witness);
+            let pickup = match self.shortlisted {
+                true => pick_from_shortlist(session, snapshot, request, witness).await?,
+                false => Some(pick_from(session, snapshot, request, witness).await?),
+            };
+            let Some(mut pickup) = pickup else { return Ok(None) };
             self.warnings.append(&mut pickup.warnings);
             if let Some(explanation) = pickup.explanation {
                 self.tried(Tier::Pickup, 0, vec![explanation.reason.clone()]);

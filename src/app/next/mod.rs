@@ -43,6 +43,8 @@ struct Descent<'a> {
     request: &'a Request,
     witness: &'a Witness,
     snapshot: Snapshot,
+    /// Whether `snapshot` is only a shortlist.
+    shortlisted: bool,
     tasks: Tasks,
     tiers: Vec<Tried>,
     explanation: Option<Explanation>,
@@ -55,19 +57,56 @@ impl<'a> Descent<'a> {
         request: &'a Request,
         witness: &'a Witness,
     ) -> Result<(Next, Snapshot)> {
-        let reading = session.reading_for(&request.query)?;
-        let (snapshot, tasks) = Tasks::with_board(session, reading).await?;
-        witness.saw(&session.policy, &snapshot);
-        let (tiers, warnings) = (Vec::new(), Vec::new());
-        let mut descent =
-            Self { session, request, witness, snapshot, tasks, tiers, explanation: None, warnings };
+        let begin = |(snapshot, tasks), shortlisted| {
+            witness.saw_part(session, &snapshot);
+            let (tiers, warnings, explanation) = (Vec::new(), Vec::new(), None);
+            Self {
+                session,
+                request,
+                witness,
+                snapshot,
+                shortlisted,
+                tasks,
+                tiers,
+                explanation,
+                warnings,
+            }
+        };
+        // Where pickups come first, one that succeeds needs no more of the board than it always does.
+        let mut warnings = Vec::new();
+        if session.policy.next.tiers.first() == Some(&Tier::Pickup)
+            && let Some(read) = Tasks::with_shortlist(session, request).await?
+        {
+            let mut descent = begin(read, true);
+            if !descent.holds_task()?
+                && let Some(found) = descent.pickup().await?
+            {
+                return Ok(descent.end(Some(found)));
+            }
+            warnings = descent.warnings;
+        }
+        let read = Tasks::with_board(session, session.reading_for(&request.query)?).await?;
+        let mut descent = Self { warnings, ..begin(read, false) };
         let found = descent.find().await?;
         if let Err(error) = descent.forget_spent_tasks().await {
             descent.warnings.push(format!("the leases of some finished tasks are left: {error}"));
         }
-        let Self { snapshot, tiers, explanation, warnings, .. } = descent;
+        Ok(descent.end(found))
+    }
+
+    fn end(self, found: Option<Next>) -> (Next, Snapshot) {
+        let Self { session, snapshot, tiers, explanation, warnings, .. } = self;
         let next = found.unwrap_or_else(|| Next { explanation, ..Next::default() });
-        Ok((Next { tiers, warnings, dry_run: session.dry_run, ..next }, snapshot))
+        (Next { tiers, warnings, dry_run: session.dry_run, ..next }, snapshot)
+    }
+
+    fn holds_task(&self) -> Result<bool> {
+        for id in self.tasks.ids() {
+            if self.tasks.lease(&id)?.held_by(&self.table(), self.agent()).is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// What the agent holds comes first, whatever the order of the tiers.

@@ -1,5 +1,7 @@
 //! The order in which candidates are handed out. It is total, so every reader agrees on it.
 
+mod doubt;
+
 use std::cmp::Reverse;
 
 use super::Query;

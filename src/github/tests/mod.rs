@@ -6,4 +6,6 @@ mod hosts;
 mod reads;
 mod refs;
 mod rig;
+mod shortlist;
+mod slices;
 mod writes;

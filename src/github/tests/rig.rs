@@ -1,5 +1,6 @@
 //! A sandbox behind a wire that a test can watch and tamper with.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
@@ -17,7 +18,7 @@ use crate::sandbox::world::{FieldSpec, Kind, World};
 
 pub const TOKEN: &str = "not-a-real-token-0123456789";
 pub const START: &str = "2026-12-01T09:00:00Z";
-pub const LIVE: Reading = Reading { body: false, candidates_only: false };
+pub const LIVE: Reading = Reading { body: false, yields: false };
 
 /// A request on the wire.
 #[derive(Debug, Clone, PartialEq)]
@@ -138,12 +139,27 @@ impl Rig {
         self.client_of("acme/1", Endpoint::public().unwrap(), Credentials::token(TOKEN).unwrap())
     }
 
-    /// A client on a machine whose clock is years wrong.
     pub fn client_of(&self, project: &str, endpoint: Endpoint, credentials: Credentials) -> Client {
+        self.client_with(project, endpoint, credentials, None)
+    }
+
+    pub fn client_keeping(&self, token: &str, cache: &Path) -> Client {
+        let (endpoint, token) = (Endpoint::public().unwrap(), Credentials::token(token).unwrap());
+        self.client_with("acme/1", endpoint, token, Some(cache.to_owned()))
+    }
+
+    /// A client on a machine whose clock is years wrong.
+    fn client_with(
+        &self,
+        project: &str,
+        endpoint: Endpoint,
+        credentials: Credentials,
+        cache_dir: Option<PathBuf>,
+    ) -> Client {
         let rig = self.clone();
         let wire = tower::service_fn(move |request| rig.clone().carry(request));
         let wall_clock = "2031-01-01T00:00:00Z".parse().ok();
-        let options = Options { seed: Some(1), wall_clock, ..Options::default() };
+        let options = Options { seed: Some(1), wall_clock, cache_dir, ..Options::default() };
         Client::over(wire, endpoint, credentials, project.parse().unwrap(), options)
     }
 
