@@ -1,5 +1,6 @@
 //! Every test that drives the built binary.
 
+mod cost;
 mod doctor;
 mod failures;
 mod harness;

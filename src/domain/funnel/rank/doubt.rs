@@ -9,6 +9,7 @@ use super::Rank;
 use crate::domain::case::Case;
 use crate::domain::claim::{Claim, End};
 use crate::domain::error::Result;
+use crate::domain::expr::Expr;
 use crate::domain::funnel::stage::{Load, Stage, Test};
 use crate::domain::funnel::{Query, stopped_by, view};
 use crate::domain::policy::{Actor, State};
@@ -66,9 +67,14 @@ fn may_pass(stages: &[Stage], case: &Case<'_>) -> Result<bool> {
         Test::Lane { .. } => true,
         Test::Where { .. } => at_rest,
         Test::Queued => at_rest && !leaves_by(Actor::Pickup),
-        Test::Clause { clause, .. } => at_rest && !clause.reads_truth(),
+        Test::Clause { clause, .. } => at_rest && !may_read_undated(clause),
         _ => false,
     };
     let mut stopping = stages.iter().enumerate().filter(|(at, _)| stopped & (1 << at) != 0);
     Ok(stopped != 0 && !stopping.any(|(_, stage)| is_firm(stage)))
+}
+
+fn may_read_undated(clause: &Expr) -> bool {
+    let is_links = |key: &String| key.replace('_', " ") == "linked pull requests";
+    clause.reads_truth() || clause.reads_everything() || clause.keys().iter().any(is_links)
 }

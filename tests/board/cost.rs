@@ -1,0 +1,109 @@
+//! What commands cost, counted by the sandbox. Times are the benchmark's business.
+
+use serde_json::json;
+
+use crate::harness::Board;
+
+/// Long enough that requests which are sent together overlap, even on a busy machine.
+const LATENCY_MS: u64 = 400;
+
+fn generated(items: u64) -> Board {
+    let board = Board::incident();
+    board.act(json!({"do": "reset_generated", "items": items, "seed": 1}));
+    board
+}
+
+/// The requests, sequential round trips and points of a command that succeeds.
+fn cost(board: &Board, command: &str) -> [u64; 3] {
+    board.act(json!({"do": "reset_stats"}));
+    board.run(&command.split(' ').collect::<Vec<_>>()).exits(0);
+    let stats = board.stats();
+    ["requests", "round_trips", "points"].map(|key| stats[key].as_u64().unwrap())
+}
+
+/// Requests and points.
+fn spent(board: &Board, command: &str) -> [u64; 2] {
+    let [requests, _, points] = cost(board, command);
+    [requests, points]
+}
+
+#[test]
+fn a_warm_pickup_costs_the_same_on_a_board_of_any_size() {
+    for (items, cold) in [(66, [11, 11]), (5_000, [13, 16])] {
+        let board = generated(items);
+        assert_eq!(spent(&board, "pickup --platform ios --agent a"), cold, "{items} items");
+        board.advance("30m");
+        board.act(json!({"do": "latency", "ms": LATENCY_MS}));
+        assert_eq!(cost(&board, "pickup --platform ios --agent b"), [11, 5, 7], "{items} items");
+    }
+}
+
+#[test]
+fn next_reads_as_little_as_a_pickup_when_it_has_an_item_to_give() {
+    let board = generated(1_000);
+    spent(&board, "next --platform ios --agent a");
+    assert_eq!(spent(&board, "next --platform ios --agent b"), [12, 7]);
+}
+
+#[test]
+fn fifty_leases_cost_one_request() {
+    let board = generated(300);
+    for item in (1..=300).filter(|number| (number - 1) * 7 % 10 >= 7).take(50) {
+        let (name, message) =
+            (format!("refs/trueboard/claims/{item}"), format!("a lease on {item}"));
+        board.act(json!({"do": "set_ref", "name": name, "message": message}));
+    }
+    assert_eq!(spent(&board, "pickup --agent a")[0], 12);
+}
+
+#[test]
+fn an_audit_costs_four_points_a_page_on_a_large_board() {
+    assert_eq!(spent(&generated(2_000), "audit"), [27, 90]);
+}
+
+#[test]
+fn healing_the_incident_takes_few_requests_after_the_read() {
+    let board = Board::incident();
+    let [read, _] = spent(&board, "heal --dry-run");
+    assert_eq!(spent(&board, "heal")[0] - read, 7);
+}
+
+#[test]
+fn stats_agree_with_the_server_and_are_printed_on_failure_too() {
+    let board = Board::incident();
+    let run = board.run(&["--stats", "--json", "why", "9999"]).exits(2);
+    assert_eq!(run.json()["error"]["code"], "unknown_item");
+    let (stats, line) = (board.stats(), run.stderr);
+    let points = stats["points"].as_u64().unwrap();
+    let counts = format!(
+        "requests={} graphql={} rest={}",
+        stats["requests"], stats["graphql"], stats["rest"]
+    );
+    assert!(line.starts_with(&format!("{counts} points={points} ")), "{line}");
+    assert!(
+        line.contains(&format!(" remaining={} limit=5000 resets_at=", 5_000 - points)),
+        "{line}"
+    );
+}
+
+#[test]
+fn near_the_limit_a_pickup_goes_on_and_the_rest_waits() {
+    let board = generated(200);
+    board.act(json!({"do": "close", "item": 2}));
+    board.advance("10m");
+    board.act(json!({"do": "limits", "points": 200}));
+    while !board.run(&["--stats", "why", "2"]).stderr.contains(" remaining=20 ") {
+        assert!(board.stats()["points"].as_u64() < Some(200));
+    }
+    let error = &board.json(1, &["audit"])["error"];
+    assert_eq!(error["code"], "low_budget");
+    assert!(error["message"].as_str().unwrap().contains("the budget returns at 20"), "{error}");
+
+    let pickup = board.json(0, &["pickup", "--agent", "a"]);
+    let warnings = pickup["warnings"].to_string();
+    assert!(
+        warnings.contains("repairing has to wait") && warnings.contains("recording it has to wait"),
+        "{warnings}"
+    );
+    assert_eq!(board.item(2)["fields"]["Status"], "Todo");
+}
