@@ -29,7 +29,7 @@ fn spent(board: &Board, command: &str) -> [u64; 2] {
 
 #[test]
 fn a_warm_pickup_costs_the_same_on_a_board_of_any_size() {
-    for (items, cold) in [(66, [11, 11]), (5_000, [13, 16])] {
+    for (items, cold) in [(66, [11, 11]), (5_000, [13, 17])] {
         let board = generated(items);
         assert_eq!(spent(&board, "pickup --platform ios --agent a"), cold, "{items} items");
         board.advance("30m");
@@ -58,7 +58,7 @@ fn fifty_leases_cost_one_request() {
 
 #[test]
 fn an_audit_costs_four_points_a_page_on_a_large_board() {
-    assert_eq!(spent(&generated(2_000), "audit"), [27, 90]);
+    assert_eq!(spent(&generated(2_000), "audit"), [25, 87]);
 }
 
 #[test]

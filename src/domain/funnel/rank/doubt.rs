@@ -51,7 +51,10 @@ impl Query {
 /// Whether the item is stopped now, and only by what may be out of date.
 fn may_pass(stages: &[Stage], case: &Case<'_>) -> Result<bool> {
     let (table, policy) = (case.table, case.table.policy);
-    let held = matches!(&case.claim, Claim::Held { lease, .. } if table.now < lease.expires_at);
+    let held = match &case.claim {
+        Claim::Held { lease, .. } | Claim::Elsewhere(lease) => table.now < lease.expires_at,
+        claim => *claim == Claim::Unreadable,
+    };
     if held || !case.is_open_issue() || case.person().is_some() {
         return Ok(false);
     }
