@@ -258,6 +258,8 @@ fn maintenance_counts_against_the_lanes_limit() {
     in_review(&board, red());
     in_review(&board, red());
     next(&board, 0, "web-1");
+    // Leases of the same second are ordered by their random ids.
+    board.advance("1m");
     assert_eq!(
         notes(&next(&board, 5, "web-2"), "maintenance"),
         json!(["acme/app#3 is waiting for room in its lane"])

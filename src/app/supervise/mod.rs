@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::ports::Tracker;
+use super::ports::{Reading, Tracker};
 use super::presence;
 use super::read::look_up_waits;
 use super::session::Session;
@@ -84,7 +84,7 @@ pub async fn look(
 /// Finds the flags, and says what has not been said.
 pub async fn supervise(session: &Session, courier: &dyn Courier) -> Result<Supervision> {
     let (tracker, policy) = (&*session.tracker, &*session.policy);
-    let mut snapshot = session.board(session.reading()).await?;
+    let mut snapshot = session.board(Reading { yields: true, ..session.reading() }).await?;
     // A board with no issues has nowhere to keep a ledger, and nothing to put in one.
     if snapshot.repos().is_empty() && policy.lease.repository.is_none() {
         return look(tracker, policy, &snapshot).await;
