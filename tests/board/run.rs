@@ -194,7 +194,8 @@ fn a_live_run_renews_rarely_and_keeps_its_own_name_out() {
 
 #[test]
 fn a_lost_lease_stops_the_program() {
-    let losses: [(fn(&Board), &str); 3] = [
+    type Loss = fn(&Board);
+    let losses: [(Loss, &str); 3] = [
         (|board| drop(board.json(0, &["release", "1", "--force"])), "was released"),
         (
             |board| drop(board.act(json!({"do": "assign", "item": 1, "add": ["mona"]}))),

@@ -3,7 +3,7 @@
 use super::{Offer, TaskId, is_at_rest, quoted};
 use crate::domain::case::Case;
 use crate::domain::policy::State;
-use crate::domain::snapshot::{Link, PullState};
+use crate::domain::rules::{ended_waits, fates};
 use crate::domain::text::{age, same};
 
 pub fn is_blocked(case: &Case<'_>) -> bool {
@@ -37,17 +37,9 @@ pub fn offer(id: TaskId, case: &Case<'_>, agent: &str) -> Option<Offer> {
     Some(Offer::on(id, case, [why].into_iter().chain(said).collect()))
 }
 
-/// What it waited on, if all of that is over.
+/// What it waited on, if that is over and whoever last blocked it did not know.
 fn ended(case: &Case<'_>) -> Option<String> {
-    let (issue, wait) = (case.item.issue.as_ref()?, case.item.wait.as_deref());
-    let named = wait.map_or(&[][..], |wait| &wait.on);
-    // A dependency that closed before the card was blocked is not what it waits on.
-    let blocked_at = wait.and_then(|wait| wait.since).or(case.table.moved_at(&case.item));
-    let recent = issue.blockers.iter().filter(|link| link.closed_at >= blocked_at);
-    let links: Vec<&Link> =
-        if named.is_empty() { recent.collect() } else { named.iter().collect() };
-    let waiting = issue.open_blockers > 0 || links.iter().any(|it| it.state == PullState::Open);
-    let names: Vec<String> = links.iter().map(|link| link.name()).collect();
-    (!links.is_empty() && !waiting)
-        .then(|| format!("What it waits on is closed or merged: {}.", names.join(", ")))
+    let (links, since) = (ended_waits(case), case.item.wait.as_ref().and_then(|wait| wait.since));
+    let is_news = links.iter().any(|link| link.closed_at >= since);
+    is_news.then(|| format!("What it waits on is over: {}.", fates(&links)))
 }
