@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use crate::harness::{Board, Home};
 use crate::serve::board_with;
 
-pub const TOOLS: [&str; 11] = [
+pub const TOOLS: [&str; 12] = [
     "next", "pickup", "explain", "why", "move", "renew", "release", "block", "unblock", "handoff",
-    "done",
+    "done", "status",
 ];
 
 struct Client {
@@ -86,7 +86,7 @@ fn the_tool_list_is_small_and_marks_what_only_reads() {
     assert_eq!(tools.iter().map(|tool| tool["name"].clone()).collect::<Vec<_>>(), TOOLS);
     assert_eq!(
         (named("readOnlyHint"), named("destructiveHint")),
-        (vec!["explain", "why"], vec!["release"])
+        (vec!["explain", "why", "status"], vec!["release"])
     );
     // The limit is 2,500 tokens, and this JSON has about 4 bytes to a token (docs/service.md).
     assert!(list.to_string().len() < 7500, "{}", list.to_string().len());
@@ -137,6 +137,7 @@ fn a_block_frees_the_agent_and_the_next_one_gets_its_notes() {
     });
     assert_eq!(client.call("block", block)["state"], "blocked");
     assert_eq!(client.call("pickup", json!({"agent": "a"}))["picked"], false);
+    assert_eq!(client.call("status", json!({}))["blocked"][0]["unblocker"], "release-oncall");
     assert_eq!(client.call("unblock", json!({"item": item}))["state"], "ready");
     assert_eq!(
         client.call("pickup", json!({"agent": "b"}))["handoff"]["next_actions"],

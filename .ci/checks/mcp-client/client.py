@@ -62,6 +62,8 @@ class Trial:
         assert picked["item"]["number"] == number, picked
         held: Json = {"item": str(number), "lease": picked["lease"]["id"]}
         assert (await self.call(client, "explain", lane="ios"))["pickable"] == 0
+        assert (await self.call(client, "status"))["total_held"] == 1
+        held["lease"] = (await self.call(client, "next", lease=held["lease"]))["lease"]["id"]
         await self.call(client, "renew", **held)
         await self.call(client, "handoff", **held, objective="Ship it", next_actions=["Test"])
 

@@ -38,6 +38,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation::action::<item::Unblock>(),
         Operation::action::<item::Handoff>(),
         Operation::action::<item::Done>(),
+        Operation::question::<questions::Status>(),
     ]
 });
 

@@ -1,7 +1,7 @@
 //! The operations that only read.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::wanted::Wanted;
 use super::{Needs, Question};
@@ -9,11 +9,12 @@ use crate::domain::error::Result;
 use crate::domain::funnel::{Explanation, Funnel, Query};
 use crate::domain::policy::Policy;
 use crate::domain::table::Table;
-use crate::domain::why;
+use crate::domain::{status, why};
 use crate::service::Seen;
 
 const CANDIDATES: usize = 5;
-const MOST_CANDIDATES: usize = 500;
+const ROWS: usize = 20;
+const MOST_LISTED: usize = 500;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Explain {
@@ -26,7 +27,7 @@ pub struct Explain {
     #[serde(default)]
     as_is: bool,
     /// Candidates to list (5)
-    #[schemars(range(max = MOST_CANDIDATES))]
+    #[schemars(range(max = MOST_LISTED))]
     limit: Option<usize>,
 }
 
@@ -44,7 +45,7 @@ impl Question for Explain {
         let query = Query { skip: self.skip, as_is: self.as_is, ..self.wanted.query()? };
         let mut explanation =
             Funnel::run(&Table::of(policy, snapshot), snapshot, &query)?.explain();
-        explanation.candidates.truncate(self.limit.unwrap_or(CANDIDATES).min(MOST_CANDIDATES));
+        explanation.candidates.truncate(self.limit.unwrap_or(CANDIDATES).min(MOST_LISTED));
         Ok(explanation)
     }
 }
@@ -69,5 +70,47 @@ impl Question for Why {
 
     fn answer(self, policy: &Policy, seen: &Seen) -> Result<why::Why> {
         why::why(policy, &seen.snapshot, &self.item.parse()?, &self.wanted.query()?)
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Status {
+    /// Rows of each list (20)
+    #[schemars(range(max = MOST_LISTED))]
+    limit: Option<usize>,
+}
+
+/// The status, with the start of each list that grows with the fleet.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ShortStatus {
+    #[serde(flatten)]
+    status: status::Status,
+    /// How many items are held, listed or not.
+    total_held: usize,
+    /// How many items are blocked.
+    total_blocked: usize,
+    /// How many agents are known.
+    total_agents: usize,
+}
+
+impl Question for Status {
+    const NAME: &'static str = "status";
+    const ABOUT: &'static str = "The true board: real counts per lane, who holds what, blockers, and each agent's last run.";
+    type Answer = ShortStatus;
+
+    fn needs(&self) -> Result<Needs> {
+        Ok(Needs::Details)
+    }
+
+    fn answer(self, policy: &Policy, seen: &Seen) -> Result<ShortStatus> {
+        let (board, presences) = seen.detailed()?;
+        let mut status = status::status(policy, &board, &presences)?;
+        let (total_held, total_blocked, total_agents) =
+            (status.held.len(), status.blocked.len(), status.agents.len());
+        let rows = self.limit.unwrap_or(ROWS).min(MOST_LISTED);
+        status.held.truncate(rows);
+        status.blocked.truncate(rows);
+        status.agents.truncate(rows);
+        Ok(ShortStatus { status, total_held, total_blocked, total_agents })
     }
 }

@@ -148,3 +148,14 @@ fn without_a_policy_it_reads_and_says_why_it_does_not_write() {
         "no_policy"
     );
 }
+
+#[test]
+fn status_counts_what_it_does_not_list() {
+    let (board, _) = board_with(3);
+    let server = Server::start(&board, &[]);
+    for agent in ["a", "b", "c"] {
+        assert_eq!(server.post("next", json!({"agent": agent})).json(200)["tier"], "pickup");
+    }
+    let status = server.get("/v1/status?limit=2").json(200);
+    assert_eq!((status["held"].as_array().unwrap().len(), &status["total_held"]), (2, &json!(3)));
+}
