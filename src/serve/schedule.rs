@@ -9,8 +9,11 @@ use tokio::time::{sleep, timeout};
 use super::{Server, log};
 use crate::app::heal;
 use crate::app::session::Session;
+use crate::app::supervise::supervise;
 use crate::domain::error::{ErrorKind, Result};
 use crate::domain::text::count;
+use crate::notify::Webhooks;
+use crate::places;
 
 const USUAL_PERIOD: Duration = Duration::from_secs(60);
 /// One edit on GitHub is often several deliveries, and the list of cards trails them a little.
@@ -57,6 +60,9 @@ pub async fn start(server: &Arc<Server>) -> Result<JoinSet<()>> {
     };
     if let Some(period) = schedule.heal {
         loops.spawn(repeat(Arc::clone(server), "heal", period, heal_once));
+    }
+    if let Some(period) = schedule.supervise {
+        loops.spawn(repeat(Arc::clone(server), "supervise", period, supervise_once));
     }
     Ok(loops)
 }
@@ -145,6 +151,15 @@ async fn heal_once(session: Session) -> Result<Option<String>> {
         }
         None => Ok((!run.applied.is_empty()).then_some(news)),
     }
+}
+
+async fn supervise_once(session: Session) -> Result<Option<String>> {
+    let found = supervise(&session, &Webhooks { variable: places::variable }).await?;
+    if let Some(error) = found.failure() {
+        return Err(error.clone());
+    }
+    let (flags, actions) = (count(found.flags.len(), "flag"), count(found.actions.len(), "action"));
+    Ok((!found.actions.is_empty()).then(|| format!("{flags}, {actions}")))
 }
 
 #[cfg(test)]

@@ -169,3 +169,14 @@ fn metrics_count_the_lanes_the_leases_and_the_agents() {
     let spent = server.metric("github_points_total").unwrap();
     assert_eq!(server.metric("github_remaining{api=\"graphql\"}"), Some(5000 - spent));
 }
+
+#[test]
+fn two_replicas_that_supervise_nudge_a_silent_agent_once() {
+    let (board, items) = board_with(1);
+    board.json(0, &["pickup", "--agent", "a"]);
+    board.advance("210m");
+    let replicas = [(); 2].map(|()| Server::start(&board, &["--supervise-every", "1s"]));
+    let runs = "scheduled_runs_total{command=\"supervise\",result=\"ok\"}";
+    eventually("both have run twice", || replicas.iter().all(|it| it.metric(runs) >= Some(2)));
+    assert_eq!(board.item(items[0])["comments"].as_array().unwrap().len(), 1);
+}
