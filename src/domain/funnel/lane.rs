@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::stage::Test;
 use super::{Funnel, Judged, Stage, Stages, query};
+use crate::domain::case::Case;
 use crate::domain::error::Result;
 use crate::domain::policy::Actor;
 use crate::domain::snapshot::ItemKind;
@@ -29,6 +30,11 @@ impl Funnel<'_> {
         let ranked = self.ranked.iter().copied().filter(|at| judged[*at].stopped_by == 0).collect();
         let stages = std::iter::once(stage).chain(self.stages.iter().cloned()).collect();
         Ok(Self { stages, load: self.load.clone(), judged, ranked, ..*self })
+    }
+
+    /// What one of its stages saw in one of its cases.
+    pub fn saw(&self, stage: &Stage, case: &Case<'_>) -> String {
+        stage.saw(case, &self.load)
     }
 
     /// When nothing passes: the stage that keeps back the most work that nobody has in hand, and

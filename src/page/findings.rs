@@ -1,0 +1,65 @@
+//! Findings, grouped by their rule and by what mends them.
+
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::parts::{Capped, Named, id, text};
+use crate::domain::heal::Finding;
+use crate::domain::policy::Safety;
+use crate::domain::rules::RULES;
+use crate::domain::text::age;
+use crate::report::audit::fix_name;
+
+const MOST_FINDINGS: usize = 25;
+
+pub struct Group {
+    pub id: String,
+    pub rule: &'static str,
+    /// What the rule finds, in pieces of which every second is code.
+    pub finds: Vec<&'static str>,
+    pub fix: &'static str,
+    /// The arguments of the command that applies the fix.
+    pub mended_by: Option<&'static str>,
+    pub rows: Capped<Row>,
+}
+
+pub struct Row {
+    pub item: Named,
+    pub message: String,
+    pub changes: Vec<String>,
+}
+
+/// Safe fixes first, and the largest group of each kind.
+pub fn of(findings: &[Finding], now: Timestamp) -> Vec<Group> {
+    let mut groups: IndexMap<(&'static str, Safety), Vec<&Finding>> = IndexMap::new();
+    for finding in findings {
+        groups.entry((finding.rule, finding.fix)).or_default().push(finding);
+    }
+    groups.sort_by_cached_key(|(_, fix), findings| (*fix, Reverse(findings.len())));
+    let group = |((rule, fix), findings): ((&'static str, Safety), Vec<&Finding>)| Group {
+        id: id("rule", &[rule, fix_name(fix)]),
+        rule,
+        finds: RULES
+            .iter()
+            .filter(|it| it.name == rule)
+            .flat_map(|it| it.finds.split('`'))
+            .collect(),
+        fix: fix_name(fix),
+        mended_by: match fix {
+            Safety::Safe => Some("heal"),
+            Safety::Unsafe => Some("heal --unsafe"),
+            Safety::Advice => None,
+        },
+        rows: Capped::of(findings, MOST_FINDINGS).map(|finding| row(finding, now)),
+    };
+    groups.into_iter().map(group).collect()
+}
+
+fn row(finding: &Finding, now: Timestamp) -> Row {
+    let mut changes: Vec<String> = finding.changes.iter().map(|it| text(&it.to_string())).collect();
+    changes.extend(finding.drops_lease.then(|| "delete the lease".to_owned()));
+    changes.extend(finding.waits_until.map(|at| format!("due in {}", age(at.duration_since(now)))));
+    Row { item: Named::of(&finding.item), message: text(&finding.message), changes }
+}
