@@ -18,6 +18,7 @@ mod journal;
 mod library;
 mod mcp;
 mod notify;
+mod page;
 mod places;
 mod report;
 mod sandbox;

@@ -52,15 +52,18 @@ impl Serve {
         self.token_file.iter().try_for_each(|file| tokens.add_file(file))?;
         places::variable(TOKEN).iter().try_for_each(|token| tokens.add(TOKEN, token))?;
         let (poll, heal, supervise) = (self.poll_every, self.heal_every, self.supervise_every);
-        let settings = Settings {
+        let mut settings = Settings {
             address: self.listen,
             tokens,
             hosts: self.allow_host,
             webhook_secret: places::variable(WEBHOOK_SECRET).map(Into::into),
             schedule: Schedule { poll, heal, supervise },
+            view: context.view(),
         };
         settings.check()?;
         let (service, client) = open(context).await?;
+        // The board has its name only once it is open.
+        settings.view = context.view();
         let listening = |address| {
             context.close();
             let url = format!("http://{address}");

@@ -1,22 +1,56 @@
 //! `board status`.
 
+use std::path::PathBuf;
+
 use clap::Args;
+use jiff::{SignedDuration, Timestamp};
 
 use super::context::{Context, Read};
 use super::output::Output;
-use crate::domain::error::Result;
+use super::snapshot::replace;
+use crate::domain::error::{Error, Result};
+use crate::domain::text::plain;
+use crate::page::{Age, Content, Delivery};
 use crate::{app, domain, report};
 
 #[derive(Debug, Args)]
-pub struct Status {}
+pub struct Status {
+    /// Write it as one self-contained web page [default: standard output]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    html: Option<PathBuf>,
+}
 
 impl Status {
     pub async fn run(self, context: &Context) -> Result<Output> {
+        let file = self.html.as_ref().filter(|file| file.as_os_str() != "-");
+        if context.globals.json && self.html.is_some() && file.is_none() {
+            let message = "--json and --html would both write to standard output";
+            return Err(Error::invalid("usage", message, "name a file, as in --html board.html"));
+        }
         let Read { policy, snapshot } = context.read_with_waits().await?;
         let status = match context.globals.from {
             Some(_) => domain::status::status(&policy, &snapshot, &[])?,
             None => app::status::status(&*context.client(None)?, &policy, &snapshot).await?,
         };
-        Ok(context.answer(&status, |view| report::status::text(&status, view)))
+        if self.html.is_none() {
+            return Ok(context.answer(&status, |view| report::status::text(&status, view)));
+        }
+
+        let now = Timestamp::now();
+        // A live board was read just now, whatever this machine's clock makes of GitHub's.
+        let elapsed = match context.globals.from {
+            Some(_) => now.duration_since(snapshot.taken_at).max(SignedDuration::ZERO),
+            None => SignedDuration::ZERO,
+        };
+        let html = Content::of(&policy, &snapshot, &status, &context.view())?
+            .document(&Age { elapsed, trouble: None }, Delivery::File(now))?;
+        let Some(file) = file else { return Ok(Output::text(html + "\n")) };
+        if !context.globals.dry_run {
+            replace(file, html.as_bytes())?;
+        }
+        let name = file.to_string_lossy();
+        let verb = if context.globals.dry_run { "Would write" } else { "Wrote" };
+        let written = serde_json::json!({ "file": name, "total": status.total });
+        Ok(context.answer(&written, |_| format!("{verb} {}.\n", plain(&name))))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, RawQuery, State};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
@@ -111,11 +111,6 @@ fn from_body(
     }
     let body = if body.is_empty() { b"{}" } else { body };
     Ok(serde_json::from_slice(body).map_err(|cause| usage(format!("bad body: {cause}")))?)
-}
-
-/// `GET /`. A browser gets here with its token as the password of HTTP Basic.
-pub async fn home() -> Redirect {
-    Redirect::temporary("/v1/explain")
 }
 
 pub async fn health() -> Json<Value> {

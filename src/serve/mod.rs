@@ -1,10 +1,11 @@
 //! `board serve`: the operations over HTTP, on one board that is kept fresh.
 //!
 //! A request passes `listener` (connections), then `guard` (Host, Origin, token, size), and
-//! reaches one of `api`, `webhook`, `metrics` or MCP. `schedule` is what runs unasked.
+//! reaches one of `home`, `api`, `webhook`, `metrics` or MCP. `schedule` is what runs unasked.
 
 mod api;
 mod guard;
+mod home;
 mod listener;
 mod metrics;
 mod openapi;
@@ -30,6 +31,7 @@ use crate::domain::error::{Error, Result};
 use crate::domain::text::plain;
 use crate::github::Client;
 use crate::mcp;
+use crate::report::View;
 use crate::service::Service;
 
 pub struct Settings {
@@ -39,6 +41,8 @@ pub struct Settings {
     pub hosts: Vec<String>,
     pub webhook_secret: Option<SecretString>,
     pub schedule: Schedule,
+    /// How the page names the board and the commands.
+    pub view: View,
 }
 
 /// What every handler is given.
@@ -96,7 +100,7 @@ pub async fn serve(
 
 fn router(server: &Arc<Server>) -> Router {
     let guarded = Router::new()
-        .route("/", get(api::home))
+        .route("/", get(home::page))
         .route("/v1/{operation}", any(api::call))
         .route("/openapi.json", get(openapi::document))
         .route("/metrics", get(metrics::scrape))

@@ -18,6 +18,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
@@ -142,6 +144,24 @@ impl Service {
             }
         };
         Ok(operations::dated(answer, &seen.freshness))
+    }
+
+    /// What `work` makes of the board and its details, kept under `name` until either changes.
+    pub async fn shared<T: Serialize + DeserializeOwned + Send + 'static>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Policy, &Seen) -> Result<T> + Send + 'static,
+    ) -> Result<(T, Seen)> {
+        self.mirror.seen().await?;
+        let seen = self.mirror.with_details().await?;
+        if let Some(kept) = seen.recall(name) {
+            return Ok((serde_json::from_value(kept).map_err(|cause| crashed(&cause))?, seen));
+        }
+        let (policy, board) = (Arc::clone(&self.policy), seen.clone());
+        let made = self.compute(move || work(&policy, &board)).await?;
+        let kept = serde_json::to_value(&made).map_err(|cause| crashed(&cause))?;
+        seen.remember(name.to_owned(), &kept);
+        Ok((made, seen))
     }
 
     /// Runs work that takes CPU, as many at once as there are cores.

@@ -14,6 +14,7 @@ mod mcp;
 mod next;
 #[expect(dead_code, reason = "the unit tests of doctor use the rest")]
 mod openclaw;
+mod page;
 mod races;
 mod run;
 mod sandbox;
