@@ -1,13 +1,16 @@
 //! Every test that drives the built binary.
 
 mod cost;
+mod check;
 mod doctor;
 mod failures;
+mod graph;
 mod harness;
 mod healing;
 mod incident;
 mod init;
 mod instructions;
+mod lanes;
 mod layers;
 mod life;
 mod mcp;
