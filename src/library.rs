@@ -40,7 +40,8 @@ impl Board {
                 "pass one, or set `project` in the policy",
             )
         })?;
-        Self::of(connect::github(project, Options::default())?, policy, places::JOURNAL)
+        let options = Options { cache_dir: places::cache(), ..Options::default() };
+        Self::of(connect::github(project, options)?, policy, places::JOURNAL)
     }
 
     /// The embedded GitHub that `board --sandbox` uses, under the policy in this file.

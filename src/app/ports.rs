@@ -53,9 +53,6 @@ pub trait Tracker: Send + Sync {
     /// Nothing is resent here: only the caller can tell whether a change still makes sense.
     async fn write(&self, layout: &Layout, edits: &[Edit<'_>]) -> Vec<Written>;
 
-    /// A repository by `owner/name`.
-    async fn repo(&self, name: &str) -> Result<Repo>;
-
     /// Every ref whose full name starts with `prefix`.
     async fn records(&self, repo: &Repo, prefix: &str) -> Result<Vec<Record>>;
 

@@ -1,10 +1,11 @@
 //! The flags that every command takes, and what they lead to: a policy, a board, a session.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
+use clap::builder::FalseyValueParser;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -19,12 +20,12 @@ use crate::domain::moves::Caller;
 use crate::domain::policy::Policy;
 use crate::domain::snapshot::{ProjectName, Snapshot};
 use crate::domain::text::{plain, shell};
-use crate::github::{Client, Credentials, Endpoint, Options};
+use crate::github::{Client, Options};
 use crate::journal::JournalFile;
 use crate::report::View;
 use crate::report::style::{DIM, paint};
-use crate::sandbox::{Sandbox, TOKEN};
-use crate::{config, places, saved};
+use crate::sandbox::Sandbox;
+use crate::{config, connect, places, saved};
 
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Global options")]
@@ -45,7 +46,7 @@ pub struct Globals {
     #[arg(long, global = true, value_name = "FILE")]
     pub from: Option<PathBuf>,
     /// Use the embedded GitHub; its state lasts between commands
-    #[arg(long, global = true)]
+    #[arg(long, global = true, env = "BOARD_SANDBOX", hide_env_values = true, value_parser = FalseyValueParser::new())]
     pub sandbox: bool,
     /// Answer with one JSON document, errors too
     #[arg(long, global = true)]
@@ -68,6 +69,8 @@ pub struct Context {
     pub globals: Globals,
     client: OnceLock<(Arc<Client>, String)>,
     progress: ProgressBar,
+    /// The demo keeps its state here and uses the default policy, whatever the user has.
+    demo: Option<PathBuf>,
 }
 
 /// A board as a reading command gets it.
@@ -86,7 +89,15 @@ impl Context {
         let progress = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
         let style = ProgressStyle::with_template("Reading {pos} of {len} items {wide_bar}");
         progress.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        Self { globals, client: OnceLock::new(), progress }
+        Self { globals, client: OnceLock::new(), progress, demo: None }
+    }
+
+    pub fn for_demo(globals: Globals, state: &Path) -> Self {
+        Self { demo: Some(state.to_owned()), ..Self::new(globals) }
+    }
+
+    fn state(&self) -> Result<PathBuf> {
+        self.demo.clone().map_or_else(places::state, Ok)
     }
 
     /// The command is over.
@@ -143,6 +154,9 @@ impl Context {
 
     /// The policy file, if there is one.
     pub fn policy(&self) -> Result<Option<Policy>> {
+        if self.demo.is_some() {
+            return config::default().map(Some);
+        }
         let here = std::env::current_dir().unwrap_or_default();
         let nearest = || {
             config::find(&here)
@@ -183,29 +197,15 @@ impl Context {
         let asked =
             given(self.globals.project.as_ref()).map(str::parse::<ProjectName>).transpose()?;
         let (client, project) = if self.globals.sandbox {
-            self.sandbox_client(asked)?
+            connect::sandbox(&Sandbox::durable(&self.state()?)?, asked, self.options())?
         } else {
             let project = asked.or_else(|| policy?.project.clone()).ok_or_else(|| {
                 let hint = "pass --project OWNER/N, --from FILE or --sandbox; or set `project` in the policy";
                 Error::invalid("no_project", "no board is named", hint)
             })?;
-            let endpoint = Endpoint::from_env(&places::variable, project.host.as_deref())?;
-            let credentials = Credentials::from_env(&places::variable, &endpoint)?;
-            (Client::connect(endpoint, credentials, project.clone(), self.options())?, project)
+            (connect::github(project.clone(), self.options())?, project)
         };
         Ok(Arc::clone(&self.client.get_or_init(|| (Arc::new(client), project.to_string())).0))
-    }
-
-    /// A client for the project that was `asked` for, or else the sandbox's own.
-    fn sandbox_client(&self, asked: Option<ProjectName>) -> Result<(Client, ProjectName)> {
-        let sandbox = Sandbox::durable(&places::state()?)?;
-        let (owner, number) = sandbox.project();
-        let project = asked.unwrap_or(ProjectName { host: None, owner, number });
-        let (endpoint, credentials) =
-            (Endpoint::at("http://127.0.0.1")?, Credentials::token(TOKEN)?);
-        let client =
-            Client::over(sandbox.router(), endpoint, credentials, project.clone(), self.options());
-        Ok((client, project))
     }
 
     fn options(&self) -> Options {
@@ -233,7 +233,7 @@ impl Context {
     /// `file`, or else this machine's journal. The sandbox has one of its own.
     pub fn journal(&self, file: Option<PathBuf>) -> Result<JournalFile> {
         let name = if self.globals.sandbox { places::SANDBOX_JOURNAL } else { places::JOURNAL };
-        Ok(JournalFile(file.map_or_else(|| places::state().map(|dir| dir.join(name)), Ok)?))
+        Ok(JournalFile(file.map_or_else(|| self.state().map(|dir| dir.join(name)), Ok)?))
     }
 
     /// For a command that writes.

@@ -46,7 +46,7 @@ async fn board_checks(context: &Context) -> [Check; 2] {
         Ok(read) => Some(read.policy.clone()),
         Err(_) => context.policy().ok().flatten(),
     };
-    let proof = policy.as_ref().map(|policy| proof(policy)).transpose();
+    let proof = policy.as_ref().map(proof).transpose();
     let (hidden, stranded) = proof.clone().ok().flatten().unwrap_or_default();
     let read = read.as_ref().map_err(Error::clone);
     // A starved lane is the evidence for what the proof can only predict, so it replaces that.

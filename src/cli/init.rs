@@ -11,6 +11,7 @@ use super::context::Context;
 use super::output::Output;
 use crate::app::ports::Reading;
 use crate::config;
+use crate::domain::check::{Problem, check};
 use crate::domain::error::{Error, Result};
 use crate::domain::policy::{Lack, Policy};
 use crate::domain::snapshot::{Layout, Origin, Snapshot};
@@ -35,6 +36,8 @@ struct Answer<'a> {
     policy: Option<&'a str>,
     /// What `--create-fields` added to the project.
     added: Vec<Added<'a>>,
+    /// What `board check` finds in the new policy.
+    problems: Vec<Problem>,
     dry_run: bool,
 }
 
@@ -86,6 +89,8 @@ impl Init {
         let draft = if self.create_fields { config::draft_extended } else { config::draft };
         let text = draft(&snapshot);
         let policy = config::parse("the drafted policy", &text)?;
+        let problems = check(&policy)?.problems;
+        warnings.extend(problems.iter().map(|problem| problem.message.clone()));
 
         // The file is staged first, so that the board is not changed for a policy that is lost.
         let written = file.filter(|_| !globals.dry_run);
@@ -97,7 +102,8 @@ impl Init {
         staged.map(Staged::keep).transpose()?;
 
         let added = additions(&lacks, globals.dry_run);
-        let mut output = context.answer(&answer(context, file, Some(&text), &lacks), |view| {
+        let result = Answer { problems, ..answer(context, file, Some(&text), &lacks) };
+        let mut output = context.answer(&result, |view| {
             let Some(file) = written else { return text.clone() };
             format!("{added}{}", next_steps(file, &policy, &view.program))
         });
@@ -123,6 +129,7 @@ fn answer<'a>(
         file: file.map(|file| file.display().to_string()),
         policy,
         added: lacks.iter().map(added).collect(),
+        problems: Vec::new(),
         dry_run: context.globals.dry_run,
     }
 }

@@ -70,7 +70,7 @@ async fn sandbox_session(context: &Context) -> Result<Option<Session>> {
     if !context.globals.sandbox || context.policy()?.is_some() {
         return Ok(None);
     }
-    let policy = config::parse(config::FILE_NAME, include_str!("../../transitions.toml"))?;
+    let policy = config::default()?;
     if policy.check_fit(&context.snapshot(None, Reading::default()).await?).is_err() {
         return Ok(None);
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod check;
 mod context;
+mod demo;
 mod doctor;
 mod explain;
 mod graph;
@@ -99,6 +100,8 @@ enum Command {
     Sandbox(sandbox::Sandbox),
     /// Find out why everything is green and nothing ships, on the board and in OpenClaw
     Doctor(doctor::Doctor),
+    /// Tell the story of a stalled fleet, by running the real commands on a sandbox
+    Demo,
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
@@ -135,6 +138,7 @@ impl Command {
             Self::Graph(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
+            Self::Demo => demo::run(context).await,
             Self::Completions(command) => Ok(command.run()),
             Self::Man(command) => command.run(context.globals.dry_run),
         }

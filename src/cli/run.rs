@@ -58,6 +58,7 @@ impl Run {
                 ("BOARD_TASK", next.task.as_ref().map(|task| task.id.clone())),
                 ("BOARD_ITEM", next.item.as_ref().map(|item| item.name())),
                 ("BOARD_STATE", next.state.clone()),
+                ("BOARD_SANDBOX", context.globals.sandbox.then(|| "true".to_owned())),
                 ("BOARD_COMMAND", Some(view.program.clone())),
             ],
         };

@@ -79,6 +79,11 @@ pub fn parse(name: &str, text: &str) -> Result<Policy> {
     Ok(policy)
 }
 
+/// The policy of the sandbox's own board.
+pub fn default() -> Result<Policy> {
+    parse(FILE_NAME, include_str!("../../transitions.toml"))
+}
+
 /// The policy that `board init` would write for this board.
 pub fn infer(snapshot: &Snapshot) -> Result<Policy> {
     let mut policy = parse("the inferred policy", &draft(snapshot))?;

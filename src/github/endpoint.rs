@@ -66,6 +66,7 @@ impl Endpoint {
     }
 
     /// github.com.
+    #[cfg(test)]
     pub fn public() -> Result<Self> {
         Self::at("https://api.github.com")
     }

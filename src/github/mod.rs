@@ -46,7 +46,6 @@ use tower::{BoxError, Service};
 
 pub use credentials::Credentials;
 pub use endpoint::{Endpoint, is_loopback};
-pub use setup::Access;
 pub use transport::{Stats, http_client};
 
 use self::credentials::Source;
@@ -199,10 +198,6 @@ impl Tracker for Client {
 
     async fn write(&self, layout: &Layout, edits: &[Edit<'_>]) -> Vec<Written> {
         self.send_edits(layout, edits).await
-    }
-
-    async fn repo(&self, name: &str) -> Result<Repo> {
-        Ok(self.read_repo(name).await?)
     }
 
     async fn records(&self, repo: &Repo, prefix: &str) -> Result<Vec<Record>> {

@@ -36,6 +36,7 @@ pub struct Access {
 
 impl Client {
     /// The project and its fields, without its items.
+    #[cfg(test)]
     pub async fn layout(&self) -> Result<Layout> {
         Ok(self.layout_of(self.heading().await?).await?)
     }

@@ -53,6 +53,7 @@ pub struct Fault {
     pub rate: Option<f64>,
 }
 
+#[cfg(test)]
 impl Fault {
     /// Fails the next matching request.
     pub fn once(on: &str, effect: Effect) -> Self {

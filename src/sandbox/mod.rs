@@ -65,6 +65,7 @@ impl Sandbox {
 
     /// Serves a world whose time passes with tokio's from `world.now`, so that a run with paused
     /// time depends on the seed alone.
+    #[cfg(test)]
     pub fn simulated(world: World, seed: u64) -> Self {
         let origin = (world.now, Instant::now());
         Self::build(world, Some(origin), None, seed)
@@ -150,6 +151,7 @@ impl Sandbox {
         self.with(|state| read(&state.world))
     }
 
+    #[cfg(test)]
     pub fn edit<T>(&self, change: impl FnOnce(&mut World) -> T) -> Result<T> {
         self.with(|state| change(&mut state.world))
     }
@@ -160,6 +162,7 @@ impl Sandbox {
 
     /// Calls `observer` for each applied write, with the world as the write's request left it.
     /// The observer must not call the sandbox.
+    #[cfg(test)]
     pub fn observe(&self, observer: impl FnMut(&World, &Write) + Send + 'static) {
         self.state().observer = Some(Box::new(observer));
     }

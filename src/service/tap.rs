@@ -11,7 +11,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::lesson::Lesson;
 use super::mirror::{Mirror, lock};
-use crate::app::ports::{Edit, Reading, Swap, Tracker, Written};
+use crate::app::ports::{Budget, Edit, Reading, Swap, Tracker, Written};
 use crate::domain::comment::Comment;
 use crate::domain::error::Result;
 use crate::domain::presence::AGENTS;
@@ -70,6 +70,10 @@ impl Tracker for Tap {
         self.github.now()
     }
 
+    fn budget(&self) -> Option<Budget> {
+        self.github.budget()
+    }
+
     async fn board(&self, reading: Reading) -> Result<Snapshot> {
         lock(&self.turn).take();
         if reading.body {
@@ -119,10 +123,6 @@ impl Tracker for Tap {
         });
         self.mirror.learn(sent, lessons);
         outcomes
-    }
-
-    async fn repo(&self, name: &str) -> Result<Repo> {
-        self.github.repo(name).await
     }
 
     async fn records(&self, repo: &Repo, prefix: &str) -> Result<Vec<Record>> {

@@ -294,11 +294,11 @@ impl Fleet {
                 let states: Vec<&str> = board.states().collect();
                 rig.drag(item, pick(&mut self.dice.borrow_mut(), &states));
             }
-            ..68 => rig.assign(item, true),
-            ..78 => rig.close(item),
+            60..68 => rig.assign(item, true),
+            68..78 => rig.close(item),
             // Leases are looked for only in repositories that still have an item on the board.
             ..84 if item > 1 => rig.act(Action::Archive { item: item.into() }),
-            ..88 => _ = self.run(Command::new("mona", Verb::Block, item)).await,
+            78..88 => _ = self.run(Command::new("mona", Verb::Block, item)).await,
             _ => _ = self.run(Command::new("mona", Verb::ForceRelease, item)).await,
         }
     }

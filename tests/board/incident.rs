@@ -237,3 +237,14 @@ fn a_snapshot_gives_the_same_answers_offline_and_in_the_sandbox() {
     }
     assert_eq!(offline.json(2, &["heal", "--from", "saved.json"])["error"]["code"], "usage");
 }
+#[test]
+fn the_demo_tells_the_incident_in_a_screen_and_leaves_nothing_behind() {
+    let home = Home::new();
+    home.policy("not a policy");
+    let text = home.run(&["demo"]).exits(0).stdout;
+    for line in ["32 of 66 items", "15 items are stopped only by", "healed 32 items", "gate=spec"] {
+        assert!(text.contains(line), "{line} is not in {text}");
+    }
+    assert!(text.lines().count() <= 42, "{text}");
+    assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 1);
+}

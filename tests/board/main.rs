@@ -1,7 +1,7 @@
 //! Every test that drives the built binary.
 
-mod cost;
 mod check;
+mod cost;
 mod doctor;
 mod failures;
 mod graph;
@@ -15,7 +15,6 @@ mod layers;
 mod life;
 mod mcp;
 mod next;
-#[expect(dead_code, reason = "the unit tests of doctor use the rest")]
 mod openclaw;
 mod page;
 mod races;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::stage::{Test, is_over};
 use super::{Funnel, Stages};
 use crate::domain::case::Case;
-use crate::domain::policy::{Actor, State};
+use crate::domain::policy::Actor;
 use crate::domain::snapshot::{ItemKind, PullState};
 use crate::domain::text::{clip, count};
 

@@ -77,14 +77,6 @@ impl Stage {
         matches!(self.test, Test::Issue | Test::Open | Test::Legal | Test::Unheld)
     }
 
-    /// The jq clause of a stage that comes from a filter.
-    pub fn clause(&self) -> Option<&Expr> {
-        match &self.test {
-            Test::Clause { clause, .. } => Some(clause),
-            _ => None,
-        }
-    }
-
     pub(super) fn expression(&self) -> Option<usize> {
         match self.test {
             Test::Clause { expression, .. } => Some(expression),

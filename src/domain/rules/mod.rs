@@ -34,6 +34,7 @@ pub struct Rule {
     pub name: &'static str,
     /// What it finds, and what its fix does: a row of `docs/rules.md`.
     pub finds: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test generates the page"))]
     pub fixes: &'static str,
     pub check: fn(&Case<'_>) -> Result<Option<Fault>>,
 }

@@ -92,6 +92,7 @@ pub enum Checks {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[expect(clippy::enum_variant_names, reason = "GitHub's names")]
 pub enum Review {
     Approved,
     ChangesRequested,
@@ -102,6 +103,7 @@ pub enum Review {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[expect(clippy::enum_variant_names, reason = "GitHub's names")]
 pub enum Mergeable {
     Mergeable,
     Conflicting,

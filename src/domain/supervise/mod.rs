@@ -40,8 +40,10 @@ use super::presence::Presence;
 use super::snapshot::{Item, ItemId, Snapshot, Summary};
 use super::table::Table;
 
+type ItemCheck = fn(&Watched<'_>) -> Result<Option<Fault>>;
+
 /// An item gets the first of these that applies, so one cause is not told twice.
-const ITEM_CHECKS: [fn(&Watched<'_>) -> Result<Option<Fault>>; 7] = [
+const ITEM_CHECKS: [ItemCheck; 7] = [
     looping::check,
     wait_over::check,
     retry_due::check,

@@ -17,7 +17,7 @@ fn swap(number: u64, before: Option<&Sha>, after: Option<&Sha>) -> Swap {
 /// A client, its repository, and two commits: ours and theirs.
 async fn prepared(rig: &Rig) -> (Client, Repo, Sha, Sha) {
     let client = rig.client();
-    let repo = client.repo("acme/app").await.unwrap();
+    let repo = client.read_repo("acme/app").await.ok().unwrap();
     let ours = client.commit(&repo, "ours").await.unwrap();
     let theirs = client.commit(&repo, "theirs").await.unwrap();
     assert_eq!(rig.names(), ["FindRepo", "commits", "commits"]);
