@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::app::batch::Run;
-use crate::app::read::look_up_waits;
 use crate::app::session::Session;
+use crate::app::waits::look_up_waits;
 use crate::app::{heal, pickup};
 use crate::domain::audit::{Audit, audit};
 use crate::domain::error::{Error, Result};

@@ -3,9 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::notes::Posted;
-use super::read::look_up_waits;
 use super::session::Session;
 use super::shift::{Moved, Opened, Shift, restarting};
+use super::waits::look_up_waits;
 use crate::domain::block::Block;
 use crate::domain::case::Case;
 use crate::domain::change::Change;

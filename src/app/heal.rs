@@ -3,8 +3,8 @@
 use super::batch::{Job, Outcome, Run};
 use super::grip::deleting;
 use super::ports::Reading;
-use super::read::look_up_waits;
 use super::session::Session;
+use super::waits::look_up_waits;
 use crate::domain::audit::{Plan, plan};
 use crate::domain::error::{Error, Result};
 use crate::domain::heal::Finding;

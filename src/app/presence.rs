@@ -37,6 +37,18 @@ pub async fn read(
     Ok(all)
 }
 
+/// As [`read`]; but with no home repository no run was ever recorded, so there are none.
+pub async fn recorded(
+    tracker: &dyn Tracker,
+    policy: &Policy,
+    snapshot: &Snapshot,
+) -> Result<Vec<Presence>> {
+    match home(policy, snapshot) {
+        Ok(_) => read(tracker, policy, snapshot).await,
+        Err(_) => Ok(Vec::new()),
+    }
+}
+
 /// How a command tells what it learns, while it goes on.
 pub struct Witness(UnboundedSender<News>);
 

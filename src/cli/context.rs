@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use super::output::Output;
 use crate::app::ports::{Reading, Tracker};
-use crate::app::read::look_up_waits;
 use crate::app::session::Session;
+use crate::app::waits::look_up_waits;
 use crate::domain::error::{Error, Result};
 use crate::domain::funnel::Query;
 use crate::domain::moves::Caller;

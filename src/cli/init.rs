@@ -1,6 +1,6 @@
 //! `board init`.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -8,6 +8,7 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use super::context::Context;
+use super::files::{cannot_write, draft};
 use super::output::Output;
 use crate::app::ports::Reading;
 use crate::config;
@@ -206,16 +207,10 @@ struct Staged<'a> {
 
 impl<'a> Staged<'a> {
     fn new(file: &'a Path, text: &str) -> Result<Self> {
-        let write = || -> io::Result<NamedTempFile> {
-            // Unlike a temporary file's, a policy's permissions are those of any new file.
-            let create = |path: &Path| std::fs::File::create_new(path);
-            let dir = file.parent().unwrap_or(Path::new(""));
-            let mut draft = tempfile::Builder::new().make_in(dir, create)?;
-            draft.write_all(text.as_bytes())?;
-            draft.as_file().sync_all()?;
-            Ok(draft)
-        };
-        Ok(Self { file, draft: write().map_err(|cause| cannot_write(file, &cause))? })
+        Ok(Self {
+            file,
+            draft: draft(file, text.as_bytes()).map_err(|cause| cannot_write(file, &cause))?,
+        })
     }
 
     fn keep(self) -> Result<()> {
@@ -227,9 +222,4 @@ impl<'a> Staged<'a> {
             Err(cause) => Err(cannot_write(self.file, &cause)),
         }
     }
-}
-
-fn cannot_write(file: &Path, cause: &io::Error) -> Error {
-    let message = format!("cannot write {}: {}", file.display(), cause.kind());
-    Error::failed("write_failed", message, "check that its directory exists and has room")
 }

@@ -1,13 +1,14 @@
 //! `board instructions`.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
 use super::context::Context;
+use super::files::replace;
 use super::output::{FOUND, Output};
 use crate::domain::error::{Error, Result};
 use crate::domain::instructions::{Copy, compare, orders, spliced};
@@ -50,10 +51,7 @@ impl Instructions {
         let copy = compare(&name, &text, &orders)?;
         let written = self.write.is_some() && copy != Copy::Current && !context.globals.dry_run;
         if written {
-            replace(path, &spliced(&name, &text, &orders)?).map_err(|cause| {
-                let hint = "the file is as it was; check its directory and the free space";
-                Error::failed("not_written", format!("cannot write {name}: {cause}"), hint)
-            })?;
+            replace(path, spliced(&name, &text, &orders)?.as_bytes())?;
         }
         let answer = Answer { file: Some(&name), copy: Some(copy), written, ..answer };
         let output =
@@ -70,15 +68,4 @@ fn read(path: &Path) -> io::Result<String> {
         file => file?.take(MOST_BYTES + 1).read_to_string(&mut text)?,
     };
     if text.len() as u64 > MOST_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(text) }
-}
-
-/// All or nothing, through a link and with the file's mode.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    File::options().append(true).create(true).open(path)?;
-    let path = fs::canonicalize(path)?;
-    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-    new.as_file().sync_all()?;
-    new.persist(&path).map(drop).map_err(|failed| failed.error)
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use clap::Args;
-use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, Read};
 use super::item::acknowledge;
 use super::output::Output;
+use super::signals::stop_on_signal;
 use crate::app::ports::Reading;
 use crate::app::session::Session;
 use crate::domain::error::{Error, Result};
@@ -79,54 +79,4 @@ async fn sandbox_session(context: &Context) -> Result<Option<Session>> {
     let mut session = Session::new(client, Arc::new(policy), journal, fastrand::u64(..));
     session.dry_run = context.globals.dry_run;
     Ok(Some(session))
-}
-
-/// The first SIGINT or SIGTERM asks for a clean stop. A second ends the process, which is as safe
-/// as any crash: the next pickup or heal completes what was begun.
-pub(super) fn stop_on_signal() -> Result<CancellationToken> {
-    let mut signals = Signals::new().map_err(|cause| {
-        Error::failed("no_signals", format!("cannot listen for signals: {cause}"), "try again")
-    })?;
-    let stop = CancellationToken::new();
-    let asked = stop.clone();
-    tokio::spawn(async move {
-        signals.next().await;
-        asked.cancel();
-        signals.next().await;
-        std::process::exit(1);
-    });
-    Ok(stop)
-}
-
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
 }

@@ -9,8 +9,9 @@ use http::uri::Authority;
 use serde_json::json;
 
 use super::context::Context;
-use super::mcp::{open, stop_on_signal};
+use super::mcp::open;
 use super::output::Output;
+use super::signals::stop_on_signal;
 use crate::domain::error::Result;
 use crate::domain::text;
 use crate::places;

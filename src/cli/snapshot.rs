@@ -1,15 +1,15 @@
 //! `board snapshot`.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::context::Context;
+use super::files::replace;
 use super::output::Output;
 use crate::app::ports::Reading;
-use crate::app::read::look_up_waits;
-use crate::domain::error::{Error, Result};
+use crate::app::waits::look_up_waits;
+use crate::domain::error::Result;
 use crate::domain::text::count;
 use crate::saved;
 
@@ -47,17 +47,4 @@ impl Snapshot {
             format!("{verb} {} to {}.\n", count(total, "item"), file.display())
         }))
     }
-}
-
-/// Writes `file` whole or not at all.
-pub fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new("")))?;
-        draft.write_all(bytes)?;
-        draft.persist(file).map(drop).map_err(|failed| failed.error)
-    };
-    write().map_err(|cause| {
-        let message = format!("cannot write {}: {cause}", file.display());
-        Error::failed("write_failed", message, "check that its directory exists and has room")
-    })
 }

@@ -6,8 +6,8 @@ use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 
 use super::context::{Context, Read};
+use super::files::replace;
 use super::output::Output;
-use super::snapshot::replace;
 use crate::domain::error::{Error, Result};
 use crate::domain::text::plain;
 use crate::page::{Age, Content, Delivery};

@@ -2,6 +2,8 @@
 
 use jiff::SignedDuration;
 
+const QUOTED_CHARS: usize = 200;
+
 /// Whether two names are the same without regard to case.
 pub fn same(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() {
@@ -40,6 +42,11 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// `1 item is`, `2 items are`.
+pub fn counted(n: usize, noun: &str, one: &str, many: &str) -> String {
+    format!("{} {}", count(n, noun), if n == 1 { one } else { many })
+}
+
 /// A length of time in its largest sensible unit: `40s`, `12m`, `7h`, `3d`.
 pub fn age(span: SignedDuration) -> String {
     match span.as_secs().max(0) {
@@ -69,6 +76,11 @@ pub fn clip(text: &str, most: usize) -> String {
         return text.to_owned();
     }
     text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// Other people's words, marked off so that they cannot pass for ours.
+pub fn quoted(text: &str) -> String {
+    serde_json::json!(clip(text.trim(), QUOTED_CHARS)).to_string()
 }
 
 /// One line of GitHub Markdown that shows `text` as it is and mentions nobody.

@@ -10,7 +10,7 @@ use super::operations::{
 };
 use super::{Client, owner_and_name};
 use crate::domain::error::{Error, Result};
-use crate::domain::snapshot::{Field, Layout};
+use crate::domain::snapshot::Field;
 use crate::domain::text::same;
 
 /// GitHub's limit for a single select.
@@ -37,7 +37,7 @@ pub struct Access {
 impl Client {
     /// The project and its fields, without its items.
     #[cfg(test)]
-    pub async fn layout(&self) -> Result<Layout> {
+    pub async fn layout(&self) -> Result<crate::domain::snapshot::Layout> {
         Ok(self.layout_of(self.heading().await?).await?)
     }
 

@@ -9,6 +9,7 @@ use crate::domain::graph::Graph;
 use crate::domain::policy::{Actor, Policy};
 use crate::domain::presence::{Outcome, REFRESH};
 use crate::domain::status::{AgentStatus, Lane, Status};
+use crate::domain::text::counted;
 use crate::domain::text::{age, count};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -82,11 +83,6 @@ fn evidence(status: &Status, shipped: &Shipped) -> String {
         0 => format!("{completed} None is open."),
         open => format!("{completed} Of {open} open, {pickable} can be picked up."),
     }
-}
-
-/// `1 item is`, `2 items are`.
-fn counted(n: usize, noun: &str, one: &str, many: &str) -> String {
-    format!("{} {}", count(n, noun), if n == 1 { one } else { many })
 }
 
 fn reason(tone: Tone, anchor: &str, lead: String, detail: String) -> Reason {

@@ -4,8 +4,9 @@ use super::{View, item};
 use crate::app::run::Run;
 use crate::domain::policy::Tier;
 use crate::domain::presence::Outcome;
+use crate::domain::text::quoted;
 use crate::domain::text::{clip, plain, shell};
-use crate::domain::waterfall::{Next, Task, Tried, quoted};
+use crate::domain::waterfall::{Next, Task, Tried};
 
 const TITLE_CHARS: usize = 120;
 

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use crate::app::ports::Tracker;
 use crate::app::presence;
-use crate::app::read::look_up_waits;
+use crate::app::waits::look_up_waits;
 use crate::domain::block::Wait;
 use crate::domain::error::Result;
 use crate::domain::policy::Policy;
-use crate::domain::presence::{Presence, home};
+use crate::domain::presence::Presence;
 use crate::domain::snapshot::{ItemId, Snapshot};
 
 #[derive(Debug, Default)]
@@ -21,11 +21,7 @@ pub struct Details {
 impl Details {
     pub async fn read(tracker: &dyn Tracker, policy: &Policy, mut board: Snapshot) -> Result<Self> {
         look_up_waits(tracker, policy, &mut board).await?;
-        let presences = match home(policy, &board) {
-            Ok(_) => presence::read(tracker, policy, &board).await?,
-            // No run can have been recorded.
-            Err(_) => Vec::new(),
-        };
+        let presences = presence::recorded(tracker, policy, &board).await?;
         let waits = board.items.into_iter().filter_map(|item| Some((item.id, item.wait?)));
         Ok(Self { waits: waits.collect(), presences })
     }

@@ -1,7 +1,7 @@
 //! The tiers whose task takes a lease of its own: approval, unblock, refill and quality.
 
 use super::Descent;
-use crate::app::read::look_up_waits;
+use crate::app::waits::look_up_waits;
 use crate::domain::case::Case;
 use crate::domain::error::{Error, Result};
 use crate::domain::funnel::Query;

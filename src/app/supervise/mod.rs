@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::ports::{Reading, Tracker};
 use super::presence;
-use super::read::look_up_waits;
 use super::session::Session;
+use super::waits::look_up_waits;
 use crate::domain::error::{Error, Result};
 use crate::domain::policy::{Destination, Policy};
 use crate::domain::presence::home;

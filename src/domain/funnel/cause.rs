@@ -8,13 +8,13 @@ use super::{Funnel, Stages};
 use crate::domain::case::Case;
 use crate::domain::policy::Actor;
 use crate::domain::snapshot::{ItemKind, PullState};
-use crate::domain::text::{clip, count};
+use crate::domain::text::{clip, count, counted};
 
 const MOST_VALUES: usize = 4;
 
 /// `1 item is`, `2 items are`.
 fn are(n: usize, noun: &str) -> String {
-    format!("{} {}", count(n, noun), if n == 1 { "is" } else { "are" })
+    counted(n, noun, "is", "are")
 }
 
 /// The commonest values first: `Todo ×12, Done ×3`.

@@ -2,11 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::fault::{Fault, Kind, Watched, quoted};
+use super::fault::{Fault, Kind, Watched};
 use crate::domain::block::{blocked_since, stated_reason};
 use crate::domain::error::Result;
 use crate::domain::policy::State;
 use crate::domain::snapshot::PullState;
+use crate::domain::text::quoted;
 
 pub fn check(watched: &Watched<'_>) -> Result<Option<Fault>> {
     let (table, item, block) = (watched.case.table, &*watched.case.item, watched.block());

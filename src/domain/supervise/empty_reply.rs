@@ -1,7 +1,8 @@
 //! A nudge that was answered while nothing moved.
 
 use super::Flag;
-use super::fault::{Fault, Kind, Watched, quoted};
+use super::fault::{Fault, Kind, Watched};
+use crate::domain::text::quoted;
 
 /// `flag` still stands, so whatever was said since its first nudge has changed nothing.
 pub fn check(watched: &Watched<'_>, flag: &Flag) -> Option<Fault> {

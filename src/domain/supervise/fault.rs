@@ -10,13 +10,10 @@ use crate::domain::comment::Comment;
 use crate::domain::error::Result;
 use crate::domain::marker::{self, Found, Marker};
 use crate::domain::policy::{Ladder, Policy, Rung, State, SuperviseRules};
-use crate::domain::text::{age, clip, shell};
+use crate::domain::text::{age, shell};
 
 /// The name under which the supervisor blocks an item.
 pub const SUPERVISOR: &str = "supervisor";
-
-/// How much of somebody's text a flag repeats.
-const QUOTED_CHARS: usize = 200;
 
 /// The kinds of flag.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, schemars::JsonSchema)]
@@ -194,9 +191,4 @@ impl<'a> Watched<'a> {
         let blocker = || self.block().map(|block| block.agent.clone());
         on_record.or_else(blocker).or_else(on_card).into_iter().collect()
     }
-}
-
-/// Somebody's text, short enough to repeat.
-pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", clip(text.trim(), QUOTED_CHARS))
 }

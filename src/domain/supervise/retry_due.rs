@@ -1,8 +1,9 @@
 //! A block whose retry time has come.
 
 use super::blocked::blocked_at;
-use super::fault::{Fault, Kind, Watched, quoted};
+use super::fault::{Fault, Kind, Watched};
 use crate::domain::error::Result;
+use crate::domain::text::quoted;
 
 pub fn check(watched: &Watched<'_>) -> Result<Option<Fault>> {
     let Some(block) = watched.block() else { return Ok(None) };

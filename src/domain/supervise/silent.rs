@@ -5,10 +5,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::fault::{Fault, Kind, Watched, quoted};
+use super::fault::{Fault, Kind, Watched};
 use crate::domain::claim::Claim;
 use crate::domain::error::Result;
 use crate::domain::lease::after;
+use crate::domain::text::quoted;
 
 /// A comment moves its issue's time too, though not always to the same second.
 const SAME_EVENT: SignedDuration = SignedDuration::from_secs(60);

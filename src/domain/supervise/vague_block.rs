@@ -1,10 +1,11 @@
 //! A block that nobody can lift, because it names nothing.
 
 use super::blocked::{blocked_at, reason};
-use super::fault::{Fault, Kind, Watched, quoted};
+use super::fault::{Fault, Kind, Watched};
 use crate::domain::block::is_vague;
 use crate::domain::error::Result;
 use crate::domain::policy::State;
+use crate::domain::text::quoted;
 
 pub fn check(watched: &Watched<'_>) -> Result<Option<Fault>> {
     let case = &watched.case;

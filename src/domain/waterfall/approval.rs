@@ -1,11 +1,12 @@
 //! The approval tier: what awaits an approver, unless they wrote it.
 
-use super::{Offer, TaskId, is_at_rest, quoted};
+use super::{Offer, TaskId, is_at_rest};
 use crate::domain::case::Case;
 use crate::domain::comment::Comment;
 use crate::domain::error::Result;
 use crate::domain::marker::{self, Submission};
 use crate::domain::policy::Actor;
+use crate::domain::text::quoted;
 use crate::domain::text::same;
 
 /// Whether the item waits for an approver, any approver.

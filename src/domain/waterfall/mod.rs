@@ -25,10 +25,6 @@ use super::moves::Move;
 use super::pickup::Pickup;
 use super::policy::{Gate, Tier};
 use super::snapshot::{Item, Summary};
-use super::text::clip;
-
-/// Enough to recognise a reason by; the whole of it is on the issue.
-const QUOTED_CHARS: usize = 200;
 
 /// What an agent is to do next, or the proof that there is nothing.
 #[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
@@ -157,9 +153,4 @@ fn is_at_rest(case: &Case<'_>) -> bool {
         && unheld
         && landed
         && case.claim.busy_until(case.table.now).is_none()
-}
-
-/// Other people's words, marked off so that they cannot pass for ours.
-pub fn quoted(text: &str) -> String {
-    serde_json::json!(clip(text.trim(), QUOTED_CHARS)).to_string()
 }

@@ -1,9 +1,10 @@
 //! The unblock tier: blocks that may be over, and those that the agent was named to lift.
 
-use super::{Offer, TaskId, is_at_rest, quoted};
+use super::{Offer, TaskId, is_at_rest};
 use crate::domain::case::Case;
 use crate::domain::policy::State;
 use crate::domain::rules::{ended_waits, fates};
+use crate::domain::text::quoted;
 use crate::domain::text::{age, same};
 
 pub fn is_blocked(case: &Case<'_>) -> bool {

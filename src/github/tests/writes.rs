@@ -187,5 +187,5 @@ async fn workflows_and_access_are_reported() {
     assert_eq!(enabled, ["Item closed"]);
     let access = client.access(&["acme/app", "acme/none"]).await.unwrap();
     let push = vec![("acme/app".into(), Some(true)), ("acme/none".into(), Some(false))];
-    assert_eq!(access, crate::github::Access { edit_project: true, push });
+    assert_eq!(access, crate::github::setup::Access { edit_project: true, push });
 }
