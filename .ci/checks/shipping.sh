@@ -26,8 +26,8 @@ tar -tzf archive.tar.gz | grep -x archive/man/board-pickup.1
 mkfifo variables
 "$BOARD" sandbox serve --memory --json >variables &
 server=$!
-read -r variables <variables
-GITHUB_API_URL=$(jq --exit-status --raw-output .GITHUB_API_URL <<<"$variables")
+read -r exported <variables
+GITHUB_API_URL=$(jq --exit-status --raw-output .GITHUB_API_URL <<<"$exported")
 export GITHUB_API_URL GITHUB_GRAPHQL_URL=$GITHUB_API_URL/graphql GH_TOKEN=sandbox-token BOARD_PROJECT=""
 export POLICY=$root/transitions.toml JOURNAL=journal.jsonl UNSAFE=false STRICT=true DRY_RUN=false
 export GITHUB_STEP_SUMMARY=summary.md GITHUB_OUTPUT=outputs

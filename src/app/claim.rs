@@ -15,6 +15,7 @@ use crate::domain::handoff::Handoff;
 use crate::domain::lease::Lease;
 use crate::domain::limits::{Room, doubted, room};
 use crate::domain::pickup::Bid;
+use crate::domain::policy::Actor;
 use crate::domain::snapshot::{CLAIMS, Item, ItemId, Repo, Snapshot};
 use crate::domain::table::Table;
 
@@ -51,9 +52,15 @@ impl Session {
             let handoff = self.latest(&bid.item).await?.map(|found| found.marker);
             return Ok(Some(Won { item: bid.item, lease: bid.lease, handoff }));
         }
-        // A crash after the swap would lose the lease that it displaces, so no list may condemn one.
+        // After the swap, a crash would lose the lease that it displaces and leave the move for
+        // others to complete. So no list may condemn a lease, nor vouch for a repair or a guard.
         let table = self.table(&snapshot.layout);
-        if !Case::new(&table, &bid.item).claim.is_certain(table.now) {
+        let case = Case::new(&table, &bid.item);
+        let plain = case.id.is_some_and(|from| {
+            let mut ways = self.policy.leaving(from).filter(|it| it.by == Actor::Pickup);
+            from == bid.to || ways.any(|it| it.to == bid.to && it.require.is_empty())
+        });
+        if !plain || !case.claim.is_certain(table.now) {
             self.refresh_items(snapshot, std::slice::from_ref(&bid.item.id), reading).await?;
             if !snapshot.items.iter().any(|item| item.id == bid.item.id && item.is_as(&bid.item)) {
                 return Ok(None);
