@@ -1,8 +1,13 @@
 //! The two ways to a project: GitHub as the environment describes it, and the sandbox.
 
+use std::sync::Arc;
+
+use crate::app::session::Session;
 use crate::domain::error::Result;
+use crate::domain::policy::Policy;
 use crate::domain::snapshot::ProjectName;
 use crate::github::{Client, Credentials, Endpoint, Options};
+use crate::journal::JournalFile;
 use crate::places;
 use crate::sandbox::{Sandbox, TOKEN};
 
@@ -22,4 +27,8 @@ pub fn sandbox(
     let project = project.unwrap_or(ProjectName { host: None, owner, number });
     let (endpoint, credentials) = (Endpoint::at("http://127.0.0.1")?, Credentials::token(TOKEN)?);
     Ok((Client::over(sandbox.router(), endpoint, credentials, project.clone(), options), project))
+}
+
+pub fn session(client: Arc<Client>, policy: Policy, journal: JournalFile) -> Session {
+    Session::new(client, Arc::new(policy), Arc::new(journal), fastrand::u64(..))
 }

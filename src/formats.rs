@@ -7,10 +7,12 @@ use crate::app::ports::Journal;
 use crate::domain::block::Block;
 use crate::domain::comment::Comment;
 use crate::domain::handoff::Handoff;
+use crate::domain::instructions::spliced;
 use crate::domain::journal::{Status, runs};
 use crate::domain::lease::Lease;
 use crate::domain::marker::{self, Marker, Submission};
 use crate::domain::policy::Team;
+use crate::domain::waterfall::Attempt;
 use crate::journal::JournalFile;
 
 const LEASE: &str = include_str!("../tests/fixtures/formats/lease-v1.txt");
@@ -59,11 +61,9 @@ fn markers_of_version_1_open_whole() {
     assert_eq!(opened::<Handoff>().success_criteria, ["No clipped text"]);
     assert_eq!(opened::<Submission>().author, "ios-1");
     assert_eq!(opened::<Block>().evidence.unwrap().error.unwrap(), "500 <html>");
+    assert_eq!(opened::<Attempt>().head.unwrap(), "7f3a9c1e");
     let newer = comments(&MARKERS.replace(r#"\"version\":1"#, r#"\"version\":2"#));
-    assert_eq!(
-        marker::latest::<Block>(&newer, &Team::default()).unwrap_err().code,
-        "unreadable_marker"
-    );
+    assert_eq!(marker::latest::<Block>(&newer, &Team::default()).unwrap_err().code, "newer_format");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_journal_of_version_1_opens_whole() {
         runs[0].items.iter().map(|it| (it.item.number, it.status, it.changes.len())).collect();
     assert_eq!(items, [(Some(257), Status::Applied, 2), (Some(264), Status::Planned, 2)]);
     let newer = journal(&JOURNAL.replace("\"version\":1", "\"version\":2"));
-    assert_eq!(newer.0.read().unwrap_err().code, "bad_journal");
+    assert_eq!(newer.0.read().unwrap_err().code, "newer_format");
 }
 
 #[test]
@@ -85,4 +85,17 @@ fn a_journal_cut_off_anywhere_loses_only_its_last_line() {
         file.append(&entries[2..]).unwrap();
         assert_eq!(file.read().unwrap(), entries);
     }
+}
+
+#[test]
+fn a_journal_opens_after_a_power_cut_and_when_joined_out_of_order() {
+    let later = JOURNAL.replace("2026", "2027");
+    let joined = runs(journal(&format!("{later}\n\0\0\0\n{JOURNAL}")).0.read().unwrap());
+    assert_eq!(joined.iter().map(|it| &it.run[..4]).collect::<Vec<_>>(), ["2026", "2027"]);
+}
+
+#[test]
+fn the_first_releases_orders_are_found_in_a_file() {
+    let file = include_str!("../tests/fixtures/formats/instructions-v1.md");
+    assert_eq!(spliced("AGENTS.md", file, "New.").unwrap(), "# Ours\n\nNew.\n\nAlso ours.\n");
 }

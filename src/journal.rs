@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 
 use crate::app::ports::Journal;
-use crate::domain::error::{Error, Result};
+use crate::domain::error::{Error, ErrorKind, Result};
 use crate::domain::journal::{Entry, VERSION};
+use crate::domain::stored::newer_format;
 
 #[derive(Debug, Clone)]
 pub struct JournalFile(pub PathBuf);
@@ -30,7 +31,7 @@ impl JournalFile {
         Error::invalid(
             "bad_journal",
             format!("{}:{line}: {cause}", self.0.display()),
-            "pass a journal that `board heal` wrote, and upgrade board if that was a newer version",
+            "pass a journal that `board heal` wrote",
         )
     }
 }
@@ -58,10 +59,12 @@ impl Journal for JournalFile {
             match serde_json::from_slice::<Entry>(line.trim_ascii()) {
                 Ok(entry) if entry.version <= VERSION => entries.push(entry),
                 Ok(entry) => {
-                    return Err(self.unreadable(number, format!("version {}", entry.version)));
+                    let (what, version) = (format!("{}:{number}", self.0.display()), entry.version);
+                    let kind = ErrorKind::Invalid;
+                    return Err(newer_format(kind, &what, version.into(), VERSION.into()));
                 }
-                // Empty, or cut short: then nothing was written on the strength of it.
-                Err(cause) if cause.is_eof() => {}
+                // Empty, cut short, or zeros after a power cut: then nothing was written on the strength of it.
+                Err(cause) if cause.is_eof() || line.last() == Some(&0) => {}
                 Err(cause) => return Err(self.unreadable(number, cause)),
             }
         }

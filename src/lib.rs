@@ -2,8 +2,14 @@
 //!
 //! [`Board`] reconciles a project with its issues, explains what a pickup would find, and hands an
 //! agent one item exclusively. The `board` command does all of that and more.
+//!
+//! Results implement `serde::Serialize`, with the keys of `board --json`. Their other traits from
+//! other crates serve the service and storage, and are not promised.
 
 #![warn(missing_docs)]
+
+#[cfg(not(unix))]
+compile_error!("trueboard runs on Linux and macOS; on Windows, build it in WSL");
 
 mod app;
 mod cli;
@@ -28,7 +34,8 @@ mod service;
 #[cfg(test)]
 mod simulation;
 
-pub use app::batch::{Outcome, Run};
+pub use app::batch::{HealReport, ItemReport};
+#[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use domain::audit::{Audit, Column};
 pub use domain::caveats::Caveats;
@@ -37,9 +44,10 @@ pub use domain::error::{Error, ErrorKind, Result};
 pub use domain::funnel::{Explanation, Query, Relaxation, StageCount};
 pub use domain::handoff::Handoff;
 pub use domain::heal::Finding;
-pub use domain::lease::Ticket;
+pub use domain::lease::LeaseSummary;
 pub use domain::moves::Move;
 pub use domain::pickup::Pickup;
 pub use domain::policy::{Gate, Safety};
-pub use domain::snapshot::Summary;
+pub use domain::snapshot::ItemSummary;
+pub use jiff::Timestamp;
 pub use library::Board;

@@ -3,17 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::app::batch::Run;
+use crate::app::batch::HealReport;
 use crate::app::session::Session;
-use crate::app::waits::look_up_waits;
 use crate::app::{heal, pickup};
 use crate::domain::audit::{Audit, audit};
 use crate::domain::error::{Error, Result};
-use crate::domain::funnel::{Explanation, Funnel, Query};
+use crate::domain::funnel::{Explanation, Query, explain};
 use crate::domain::pickup::{Pickup, Request};
 use crate::domain::policy::Policy;
 use crate::domain::snapshot::ProjectName;
-use crate::domain::table::Table;
 use crate::github::{Client, Options};
 use crate::journal::JournalFile;
 use crate::sandbox::Sandbox;
@@ -57,8 +55,8 @@ impl Board {
     }
 
     fn of(client: Client, policy: Policy, journal: &str) -> Result<Self> {
-        let journal = Arc::new(JournalFile(places::state()?.join(journal)));
-        Ok(Self(Session::new(Arc::new(client), Arc::new(policy), journal, fastrand::u64(..))))
+        let journal = JournalFile(places::state()?.join(journal));
+        Ok(Self(connect::session(Arc::new(client), policy, journal)))
     }
 
     /// Where the board disagrees with its issues or its policy.
@@ -67,10 +65,7 @@ impl Board {
     ///
     /// If the board cannot be read completely, or the policy does not fit it.
     pub async fn audit(&self) -> Result<Audit> {
-        let Self(session) = self;
-        let mut snapshot = session.board(session.reading()).await?;
-        look_up_waits(&*session.tracker, &session.policy, &mut snapshot).await?;
-        audit(&session.policy, &snapshot)
+        audit(&self.0.policy, &self.0.board_with_waits().await?)
     }
 
     /// Applies the safe fixes. `board undo` takes them back.
@@ -78,8 +73,8 @@ impl Board {
     /// # Errors
     ///
     /// As [`Board::audit`], or if more items would change than the policy's cap. A write that
-    /// fails is in [`Run::failed`].
-    pub async fn heal(&self) -> Result<Run> {
+    /// fails is in [`HealReport::failed`].
+    pub async fn heal(&self) -> Result<HealReport> {
         heal::heal(&self.0, heal::Options::default()).await
     }
 
@@ -90,7 +85,7 @@ impl Board {
     /// As [`Board::audit`], or if the query is not valid.
     pub async fn explain(&self, query: &Query) -> Result<Explanation> {
         let snapshot = self.0.board(self.0.reading_for(query)?).await?;
-        Ok(Funnel::run(&Table::of(&self.0.policy, &snapshot), &snapshot, query)?.explain())
+        explain(&self.0.policy, &snapshot, query)
     }
 
     /// Resumes the agent's item, or claims the best one for it. Finding nothing is no error.

@@ -1,5 +1,5 @@
 //! The `board` command.
 
-fn main() -> anyhow::Result<std::process::ExitCode> {
+fn main() -> std::process::ExitCode {
     trueboard::run_command_line()
 }

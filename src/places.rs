@@ -16,7 +16,7 @@ pub fn variable(name: &str) -> Option<String> {
 pub fn state() -> Result<PathBuf> {
     directory("XDG_STATE_HOME", ".local/state").ok_or_else(|| {
         Error::invalid(
-            "no_home",
+            "no_state_directory",
             "there is no home directory to keep state in",
             "set XDG_STATE_HOME or HOME",
         )

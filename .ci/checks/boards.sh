@@ -1,20 +1,10 @@
 #!/usr/bin/env bash
 # Real saved boards are read with no policy and the right counts; other files are refused with the
-# cause. The files belong to other projects, so they are kept outside this one.
+# cause.
 set -euo pipefail
 
-if [[ ! -d ../shared/boards ]]; then
-  echo "boards: skipped, because ../shared/boards is absent"
-  exit 0
-fi
-command -v jq >/dev/null || { apt-get update -qq && apt-get install -y -qq jq; }
-
-boards=$(realpath ../shared/boards)
-board=$(realpath "${BOARD:-target/debug/board}")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch" # no transitions.toml lies above it
-export XDG_STATE_HOME=$scratch XDG_CACHE_HOME=$scratch
+# shellcheck source=.ci/saved-boards.sh
+source .ci/saved-boards.sh
 
 failures=0
 checked=0

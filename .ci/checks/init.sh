@@ -1,22 +1,10 @@
 #!/usr/bin/env bash
 # On every real saved board, `init` writes a policy with which `check`, `explain` and `graph` work
-# unedited, and `audit` finds only what is so. The files belong to other projects, so they are kept
-# outside this one.
+# unedited, and `audit` finds only what is so.
 set -euo pipefail
 
-if [[ ! -d ../shared/boards ]]; then
-  echo "init: skipped, because ../shared/boards is absent"
-  exit 0
-fi
-command -v jq >/dev/null || { apt-get update -qq && apt-get install -y -qq jq; }
-
-boards=$(realpath ../shared/boards)
-board=$(realpath "${BOARD:-target/debug/board}")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch" # no transitions.toml lies above it
-export XDG_STATE_HOME=$scratch XDG_CACHE_HOME=$scratch
-unset BOARD_PROJECT
+# shellcheck source=.ci/saved-boards.sh
+source .ci/saved-boards.sh
 
 failures=0
 checked=0

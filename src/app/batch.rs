@@ -14,7 +14,7 @@ use crate::domain::error::{Error, ErrorKind, Result};
 use crate::domain::heal::Finding;
 use crate::domain::journal::{self, Entry, Status};
 use crate::domain::lease::{Lease, WRITE_WINDOW, after, whole_seconds};
-use crate::domain::snapshot::{Item, Layout, Repo, Summary};
+use crate::domain::snapshot::{Item, ItemSummary, Layout, Repo};
 use crate::domain::text::same;
 
 /// As many items as can be written well within one lease's window.
@@ -25,16 +25,16 @@ const CHANGED: &str = "it changed after it was read";
 #[derive(Debug, Clone)]
 pub struct Job<'a> {
     pub item: &'a Item,
-    pub outcome: Outcome,
+    pub outcome: ItemReport,
     pub drops_lease: bool,
 }
 
 /// One item of a run.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct ItemReport {
     /// The item.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// The rule behind the changes.
     pub rule: String,
     /// What was wrong.
@@ -48,17 +48,19 @@ pub struct Outcome {
 /// What `heal` or `undo` did.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
-pub struct Run {
+pub struct HealReport {
     /// The id to give to `undo`; null when no field was written.
     pub run: Option<String>,
     /// Whether `applied` only says what would be.
     pub dry_run: bool,
     /// Items that were written.
-    pub applied: Vec<Outcome>,
+    pub applied: Vec<ItemReport>,
     /// Items that were left alone, each with the reason.
-    pub skipped: Vec<Outcome>,
+    pub skipped: Vec<ItemReport>,
     /// Items whose write failed, and may be partly made.
-    pub failed: Vec<Outcome>,
+    pub failed: Vec<ItemReport>,
+    /// What the read could not cover, such as items that the token may not see.
+    pub warnings: Vec<String>,
     /// The first failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -70,20 +72,20 @@ impl<'a> Job<'a> {
     }
 }
 
-impl From<Finding> for Outcome {
+impl From<Finding> for ItemReport {
     fn from(Finding { item, rule, message, changes, .. }: Finding) -> Self {
-        Self { item, rule: rule.to_owned(), message, changes, reason: None }
+        Self { item, rule, message, changes, reason: None }
     }
 }
 
-impl Outcome {
+impl ItemReport {
     pub(super) fn because(self, reason: impl Into<String>) -> Self {
         Self { reason: Some(reason.into()), ..self }
     }
 }
 
-impl Run {
-    pub(super) fn fail(&mut self, outcome: Outcome, error: &Error) {
+impl HealReport {
+    pub(super) fn fail(&mut self, outcome: ItemReport, error: &Error) {
         self.failed.push(outcome.because(&error.message));
         self.error.get_or_insert_with(|| error.clone());
     }
@@ -100,8 +102,8 @@ type Swaps = BTreeMap<Repo, Vec<Swap>>;
 
 impl Session {
     /// Stops at the first chunk that fails as a whole, and counts the rest as failed with it.
-    pub async fn apply(&self, command: &str, layout: &Layout, jobs: Vec<Job<'_>>) -> Run {
-        let mut run = Run { dry_run: self.dry_run, ..Run::default() };
+    pub async fn apply(&self, command: &str, layout: &Layout, jobs: Vec<Job<'_>>) -> HealReport {
+        let mut run = HealReport { dry_run: self.dry_run, ..HealReport::default() };
         if self.dry_run {
             run.applied = jobs.into_iter().map(|job| job.outcome).collect();
             return run;
@@ -162,7 +164,7 @@ impl Chunk<'_> {
         &self,
         tasks: &mut Vec<Task<'_>>,
         swaps: &mut Swaps,
-        run: &mut Run,
+        run: &mut HealReport,
     ) -> Result<()> {
         let session = self.session;
         // Every lease of the chunk is written after this, so its window is no shorter.
@@ -193,7 +195,7 @@ impl Chunk<'_> {
             .iter()
             .map(|task| Edit { item: task.job.item, changes: &task.job.outcome.changes })
             .collect();
-        let results = session.write(self.layout, &edits, deadline).await;
+        let results = session.write(self.layout, &edits, deadline, None).await;
         let status =
             |result: &Result<()>| if result.is_ok() { Status::Applied } else { Status::Failed };
         let written =
@@ -223,7 +225,7 @@ impl Chunk<'_> {
 
     /// Nobody writes an open issue's card without its ref. A lease that is already there is
     /// borrowed and not replaced, so that a crash here loses neither its holder nor its move.
-    async fn take_refs(&self, tasks: &mut Vec<Task<'_>>, run: &mut Run) -> Result<()> {
+    async fn take_refs(&self, tasks: &mut Vec<Task<'_>>, run: &mut HealReport) -> Result<()> {
         let (session, project) = (self.session, self.layout.name());
         let mut brief: BTreeMap<&Repo, Staged> = BTreeMap::new();
         let mut wanted: BTreeMap<&Repo, Vec<(usize, Grip)>> = BTreeMap::new();

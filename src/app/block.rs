@@ -6,7 +6,7 @@ use super::notes::Posted;
 use super::session::Session;
 use super::shift::{Moved, Opened, Shift, restarting};
 use super::waits::look_up_waits;
-use crate::domain::block::Block;
+use crate::domain::block::{Block, Evidence};
 use crate::domain::case::Case;
 use crate::domain::change::Change;
 use crate::domain::claim::Claim;
@@ -30,6 +30,23 @@ pub struct Request {
 pub enum Retry {
     At(Timestamp),
     In(SignedDuration),
+}
+
+impl Request {
+    /// From what a caller typed: what, who and next; then `on` and `retry`.
+    pub fn typed(
+        [reason, unblocker, next]: [String; 3],
+        evidence: Evidence,
+        on: Option<&str>,
+        retry: Option<&str>,
+    ) -> Result<Self> {
+        let evidence = (evidence != Evidence::default()).then_some(evidence);
+        Ok(Self {
+            block: Block { reason, unblocker, next, evidence, ..Block::default() },
+            on: on.map(str::parse).transpose()?,
+            retry: retry.map(str::parse).transpose()?,
+        })
+    }
 }
 
 impl std::str::FromStr for Retry {

@@ -6,14 +6,14 @@ use futures_util::future::{try_join_all, try_join3};
 use jiff::SignedDuration;
 
 use super::grip::{Grip, Staged, claim_ref};
+use super::notes::Notes;
 use super::ports::Reading;
 use super::session::Session;
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
 use crate::domain::error::Result;
-use crate::domain::handoff::Handoff;
 use crate::domain::lease::Lease;
-use crate::domain::limits::{Room, doubted, room};
+use crate::domain::limits::{Room, doubted, room, unlisted};
 use crate::domain::pickup::Bid;
 use crate::domain::policy::Actor;
 use crate::domain::snapshot::{CLAIMS, Item, ItemId, Repo, Snapshot};
@@ -30,7 +30,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(800);
 pub struct Won {
     pub item: Item,
     pub lease: Lease,
-    pub handoff: Option<Handoff>,
+    pub notes: Notes,
 }
 
 /// The lease commits of one command. Candidates that look alike share one.
@@ -49,8 +49,8 @@ impl Session {
         qualifies: impl Fn(&Table<'_>, &Item) -> Result<bool>,
     ) -> Result<Option<Won>> {
         if self.dry_run {
-            let handoff = self.latest(&bid.item).await?.map(|found| found.marker);
-            return Ok(Some(Won { item: bid.item, lease: bid.lease, handoff }));
+            let notes = self.notes(&bid.item).await?;
+            return Ok(Some(Won { item: bid.item, lease: bid.lease, notes }));
         }
         // After the swap, a crash would lose the lease that it displaces and leave the move for
         // others to complete. So no list may condemn a lease, nor vouch for a repair or a guard.
@@ -121,7 +121,7 @@ impl Session {
         let (repo, now) = (claim_ref(&bid.item)?.0, self.tracker.now());
         let what = |it: &Lease| {
             let moves = (it.from.clone(), it.to.clone(), it.seen.clone(), it.seen_at);
-            (it.id.clone(), moves, it.overlaps_until)
+            (it.id.clone(), it.lane.clone(), moves, it.overlaps_until)
         };
         let serves = |(own, staged): &&(Repo, Staged)| {
             own == repo
@@ -147,7 +147,7 @@ impl Session {
         let others =
             async { if bid.limited { self.refresh_claims(snapshot).await } else { Ok(()) } };
         let item = self.tracker.reread(std::slice::from_ref(&bid.item.id), reading);
-        let (mut fresh, handoff, ()) = try_join3(item, self.latest(&bid.item), others).await?;
+        let (mut fresh, notes, ()) = try_join3(item, self.notes(&bid.item), others).await?;
         let Some(mut item) = fresh.pop().flatten().filter(|item| !item.archived) else {
             snapshot.items.retain(|item| item.id != bid.item.id);
             return Ok(None);
@@ -165,11 +165,7 @@ impl Session {
         if bid.limited && !self.has_room(snapshot, &item, &grip.lease, reading).await? {
             return Ok(None);
         }
-        Ok(Some(Won {
-            item,
-            lease: grip.lease.clone(),
-            handoff: handoff.map(|found| found.marker),
-        }))
+        Ok(Some(Won { item, lease: grip.lease.clone(), notes }))
     }
 
     async fn has_room(
@@ -180,6 +176,8 @@ impl Session {
         reading: Reading,
     ) -> Result<bool> {
         for _ in 0..LOOKS {
+            let unlisted = unlisted(&self.table(&snapshot.layout), snapshot, lease);
+            self.adopt(snapshot, &unlisted, reading).await?;
             let doubted = doubted(&self.table(&snapshot.layout), snapshot, item, lease);
             self.refresh_items(snapshot, &doubted, reading).await?;
             match room(&self.table(&snapshot.layout), snapshot, item, lease) {

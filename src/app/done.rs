@@ -47,7 +47,11 @@ pub(super) async fn finish(
     }
     let edit = Edit { item, changes: &moved.changes };
     let deadline = after(opened.read_at, WRITE_WINDOW);
-    session.write(&opened.layout, &[edit], deadline).await.into_iter().collect::<Result<()>>()?;
+    session
+        .write(&opened.layout, &[edit], deadline, None)
+        .await
+        .into_iter()
+        .collect::<Result<()>>()?;
     if let Some(record) = &item.claim
         && let Err(error) = session.tracker.swap(claim_ref(item)?.0, &[deleting(record)]).await
     {

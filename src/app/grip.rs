@@ -105,7 +105,8 @@ impl Session {
         };
         let changes: Vec<Change> = first.into_iter().chain(pending).collect();
         let edit = Edit { item: &item, changes: &changes };
-        if let Some(Err(error)) = self.write(layout, &[edit], grip.lease.deadline()).await.pop() {
+        let mut written = self.write(layout, &[edit], grip.lease.deadline(), Some(grip)).await;
+        if let Some(Err(error)) = written.pop() {
             return Err(self.abandon(grip, &item, &changes, error).await);
         }
         if !frees {

@@ -25,5 +25,5 @@ pub async fn handoff(
     if !session.dry_run {
         session.post(&opened.item, &notes, None).await?;
     }
-    Ok(Moved { lease: held.map(|lease| lease.ticket()), ..session.unmoved(&case) })
+    Ok(Moved { lease: held.map(|lease| lease.summary()), ..session.unmoved(&case) })
 }

@@ -1,11 +1,10 @@
 //! `board heal`: rewrite the view from the truth.
 
-use super::batch::{Job, Outcome, Run};
+use super::batch::{HealReport, ItemReport, Job};
 use super::grip::deleting;
-use super::ports::Reading;
 use super::session::Session;
-use super::waits::look_up_waits;
 use crate::domain::audit::{Plan, plan};
+use crate::domain::caveats::Caveats;
 use crate::domain::error::{Error, Result};
 use crate::domain::heal::Finding;
 use crate::domain::policy::{Policy, Safety};
@@ -25,9 +24,8 @@ impl Default for Options {
     }
 }
 
-pub async fn heal(session: &Session, options: Options) -> Result<Run> {
-    let mut snapshot = session.board(Reading { yields: true, ..session.reading() }).await?;
-    look_up_waits(&*session.tracker, &session.policy, &mut snapshot).await?;
+pub async fn heal(session: &Session, options: Options) -> Result<HealReport> {
+    let snapshot = session.board_with_waits().await?;
     let Plan { repairs, strays, left } = capped(&session.policy, &snapshot, options)?;
     let jobs = repairs.into_iter().map(|(item, finding)| Job::of(item, finding)).collect();
     let mut run = session.apply("heal", &snapshot.layout, jobs).await;
@@ -40,23 +38,35 @@ pub async fn heal(session: &Session, options: Options) -> Result<Run> {
         } {
             Ok(true) => run.applied.push(finding.into()),
             Ok(false) => {
-                run.skipped.push(Outcome::from(finding).because("its lease has just changed"))
+                run.skipped.push(ItemReport::from(finding).because("its lease has just changed"))
             }
             Err(error) => run.fail(finding.into(), &error),
         }
     }
     run.skipped.extend(left.into_iter().map(left_alone));
-    Ok(run)
+    Ok(HealReport { warnings: unseen(&snapshot), ..run })
 }
 
 /// What `heal --dry-run` would say about a saved board.
-pub fn rehearse(policy: &Policy, snapshot: &Snapshot, options: Options) -> Result<Run> {
+pub fn rehearse(policy: &Policy, snapshot: &Snapshot, options: Options) -> Result<HealReport> {
     let Plan { repairs, strays, left } = capped(policy, snapshot, options)?;
     let repairs = repairs.into_iter().map(|(_, finding)| finding);
-    let applied =
-        repairs.chain(strays.into_iter().map(|(_, finding)| finding)).map(Outcome::from).collect();
+    let applied = repairs
+        .chain(strays.into_iter().map(|(_, finding)| finding))
+        .map(ItemReport::from)
+        .collect();
     let skipped = left.into_iter().map(left_alone).collect();
-    Ok(Run { dry_run: true, applied, skipped, ..Run::default() })
+    Ok(HealReport {
+        dry_run: true,
+        applied,
+        skipped,
+        warnings: unseen(snapshot),
+        ..HealReport::default()
+    })
+}
+
+fn unseen(snapshot: &Snapshot) -> Vec<String> {
+    Caveats::of(snapshot).notes(snapshot.items.len())
 }
 
 /// So many changes more often mean a wrong policy than a wrong board.
@@ -76,11 +86,11 @@ fn capped<'a>(policy: &Policy, snapshot: &'a Snapshot, options: Options) -> Resu
     Ok(plan)
 }
 
-fn left_alone(finding: Finding) -> Outcome {
+fn left_alone(finding: Finding) -> ItemReport {
     let reason = match (finding.fix, finding.waits_until) {
         (Safety::Advice, _) => "it needs a person".to_owned(),
         (_, Some(until)) => format!("somebody may still be at work on it; due at {until:.0}"),
         (_, None) => "the fix is a judgement; --unsafe applies it".to_owned(),
     };
-    Outcome::from(finding).because(reason)
+    ItemReport::from(finding).because(reason)
 }

@@ -8,8 +8,11 @@ use jiff::Timestamp;
 use super::ports::Written;
 use super::session::Session;
 use super::writer::{LONGEST_WAIT, TRIES};
+use crate::domain::comment::Comment;
 use crate::domain::error::Result;
+use crate::domain::handoff::Handoff;
 use crate::domain::marker::{self, Found, Marker};
+use crate::domain::pickup::Pickup;
 use crate::domain::snapshot::Item;
 
 /// A comment that timed out may still be on its way into the list.
@@ -19,6 +22,18 @@ const LANDS_WITHIN: Duration = Duration::from_secs(2);
 #[derive(Debug, Default)]
 pub struct Posted(AtomicBool);
 
+#[derive(Debug, Clone)]
+pub struct Notes {
+    handoff: Option<Handoff>,
+    warning: Option<String>,
+}
+
+impl Notes {
+    pub fn added_to(self, pickup: Pickup) -> Pickup {
+        Pickup { handoff: self.handoff, warnings: Vec::from_iter(self.warning), ..pickup }
+    }
+}
+
 impl Posted {
     /// True only the first time.
     pub fn is_due(&self) -> bool {
@@ -27,9 +42,24 @@ impl Posted {
 }
 
 impl Session {
+    /// The comments on one item, oldest first.
+    pub async fn thread(&self, item: &Item) -> Result<Vec<Comment>> {
+        Ok(self.tracker.comments(&[item]).await?.concat())
+    }
+
+    /// The last run's notes; or a warning, since notes that cannot be read would otherwise stop
+    /// every pickup at the same item.
+    pub async fn notes(&self, item: &Item) -> Result<Notes> {
+        Ok(match marker::latest(&self.thread(item).await?, &self.policy.team) {
+            Ok(found) => Notes { handoff: found.map(|it| it.marker), warning: None },
+            Err(error) => {
+                Notes { handoff: None, warning: Some(format!("{error}; {}", error.hint)) }
+            }
+        })
+    }
+
     pub async fn latest<M: Marker>(&self, item: &Item) -> Result<Option<Found<M>>> {
-        let comments = self.tracker.comments(&[item]).await?.pop().unwrap_or_default();
-        marker::latest(&comments, &self.policy.team)
+        marker::latest(&self.thread(item).await?, &self.policy.team)
     }
 
     /// Posts `note`, unless the latest of its kind says the same and is no older than `since`.
@@ -42,8 +72,7 @@ impl Session {
         let body = marker::render(note)?;
         let (mut doubt, mut before) = (None, None);
         for tried in 0..=TRIES {
-            let comments = self.tracker.comments(&[item]).await?.pop().unwrap_or_default();
-            let all = marker::all::<M>(&comments, &self.policy.team)?;
+            let all = marker::all::<M>(&self.thread(item).await?, &self.policy.team)?;
             let is_current = |it: &Found<M>| note.repeats(&it.marker) && Some(it.at) >= since;
             // Somebody else's may have followed a comment whose reply was lost.
             let alike = all.iter().filter(|found| note.repeats(&found.marker)).count();

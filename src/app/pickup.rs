@@ -157,13 +157,13 @@ async fn take(
             }
         };
         if let Some(won) = session.claim(snapshot, &mut commits, bid, reading, qualifies).await? {
-            let Won { item, lease, handoff } = won;
+            let Won { item, lease, notes } = won;
             if let Some(stale) = snapshot.items.iter_mut().find(|it| it.id == item.id) {
                 stale.issue.clone_from(&item.issue);
             }
             let lease = Some(&lease).filter(|_| !session.dry_run);
             let picked = Pickup::of(&session.table(&snapshot.layout), item, to, how, lease)?;
-            return Ok(Ok(Pickup { handoff, ..picked }));
+            return Ok(Ok(notes.added_to(picked)));
         }
         // An item that was only out of date has no rival at it, and the next best is due.
         let now = snapshot.items.iter().find(|item| item.id == listed.id);

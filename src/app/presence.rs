@@ -11,7 +11,7 @@ use super::session::Session;
 use crate::domain::error::Result;
 use crate::domain::moves::Agent;
 use crate::domain::policy::Policy;
-use crate::domain::presence::{AGENTS, Outcome, Presence, home};
+use crate::domain::presence::{AGENTS, Boards, Outcome, Presence, home};
 use crate::domain::snapshot::{Record, Repo, Sha, Snapshot};
 use crate::domain::text::same;
 
@@ -29,9 +29,7 @@ pub async fn read(
 ) -> Result<Vec<Presence>> {
     let mut all = Vec::new();
     for record in tracker.records(&home(policy, snapshot)?, AGENTS).await? {
-        all.extend(
-            Presence::parse(&record)?.filter(|it| same(&it.project, &snapshot.layout.name())),
-        );
+        all.extend(Boards::parse(&record)?.on(&snapshot.layout.name()).cloned());
     }
     all.sort_by(|a, b| a.agent.cmp(&b.agent));
     Ok(all)
@@ -156,14 +154,14 @@ impl Entry<'_> {
             return Ok(());
         }
         for _ in 0..TRIES {
-            let stored = self.found.as_ref().map(Presence::parse).transpose()?.flatten();
-            let (agent, stored) = (self.agent.as_str(), stored.as_ref());
+            let boards = self.found.as_ref().map(Boards::parse).transpose()?.unwrap_or_default();
+            let (agent, stored) = (self.agent.as_str(), boards.on(&self.project));
             let presence = Presence::after(stored, agent, &self.project, outcome, tracker.now());
             if !presence.is_news(stored) {
                 return self.restore().await;
             }
             self.session.afford(1, "recording it")?;
-            let sha = tracker.commit(&self.repo, &presence.message()).await?;
+            let sha = tracker.commit(&self.repo, &boards.message_with(presence)).await?;
             let before = self.written.take().map(|(_, sha)| sha).or_else(|| self.found_sha());
             if self.swap(before, Some(sha.clone())).await? {
                 self.written = Some((outcome, sha));

@@ -30,7 +30,7 @@ pub async fn renew(
             running_until.or(lease.running_until).filter(|until| table.now < *until);
         let renewed = Moved {
             state: lease.to.clone(),
-            lease: Some(lease.ticket()),
+            lease: Some(lease.summary()),
             ..session.unmoved(&case)
         };
         if !session.dry_run {

@@ -9,10 +9,10 @@ use crate::domain::case::Case;
 use crate::domain::change::Change;
 use crate::domain::claim::{Claim, record_move};
 use crate::domain::error::{Error, Result};
-use crate::domain::lease::{Lease, Ticket};
+use crate::domain::lease::{Lease, LeaseSummary};
 use crate::domain::moves::{Agent, Caller};
 use crate::domain::policy::{Gate, StateId};
-use crate::domain::snapshot::{Item, ItemName, Layout, Snapshot, Summary};
+use crate::domain::snapshot::{Item, ItemName, ItemSummary, Layout, Snapshot};
 use crate::domain::table::Table;
 use crate::domain::text::same;
 
@@ -38,10 +38,10 @@ pub struct Moved {
     /// `released` or `done`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
-    pub item: Summary,
+    pub item: ItemSummary,
     pub state: Option<String>,
     /// Set while the caller holds it.
-    pub lease: Option<Ticket>,
+    pub lease: Option<LeaseSummary>,
     /// Set when the item has entered a held state.
     pub gate: Option<Gate>,
     pub changes: Vec<Change>,
@@ -88,7 +88,7 @@ impl Opened {
             Claim::Moving { pending, .. } if case.claim.busy_until(table.now).is_none() => {
                 let mut item = Item { claim: None, ..self.item.clone() };
                 pending.iter().for_each(|change| change.apply(&mut item));
-                Case::of(table, std::borrow::Cow::Owned(item))
+                Case::healed(table, item)
             }
             _ => case,
         }
@@ -145,7 +145,7 @@ impl Session {
         let gate = self.policy[to].gate().cloned();
         let planned = Moved {
             state: Some(self.policy[to].name.clone()),
-            lease: gate.is_some().then(|| lease.ticket()),
+            lease: gate.is_some().then(|| lease.summary()),
             gate,
             changes: first.clone().into_iter().chain(table.enter(item, to, &lease.agent)).collect(),
             ..self.unmoved(&Case::new(&table, item))

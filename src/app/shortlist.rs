@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
-use super::ports::{Scope, Term};
+use super::ports::{Reading, Scope, Term};
 use super::session::Session;
 use crate::domain::error::Result;
 use crate::domain::funnel::Funnel;
-use crate::domain::lease::Lease;
 use crate::domain::pickup::{Bid, How, Request};
 use crate::domain::policy::{Policy, Scale};
 use crate::domain::presence::home_among;
@@ -38,20 +37,18 @@ impl Session {
         if snapshot.items.is_empty() && snapshot.strays.is_empty() {
             return Ok(None);
         }
-        let is_own = |message: &str| {
-            Lease::parse(message).is_some_and(|lease| {
-                same(&lease.agent, request.agent.as_str())
-                    && same(&lease.project, &snapshot.layout.name())
-            })
-        };
-        let own = snapshot.strays.iter().filter(|stray| is_own(&stray.record.message));
-        let names = own.filter_map(|stray| {
-            Some(ItemName {
-                repo: Some(stray.repo.name.to_string()),
-                number: stray.record.number()?,
-            })
-        });
-        let names: Vec<ItemName> = names.collect();
+        let own = snapshot.strays_with(|lease| same(&lease.agent, request.agent.as_str()));
+        self.adopt(&mut snapshot, &own, reading).await?;
+        Ok(Some(snapshot))
+    }
+
+    /// Reads the items of these strays live, and adds those that are on the board.
+    pub(super) async fn adopt(
+        &self,
+        snapshot: &mut Snapshot,
+        names: &[ItemName],
+        reading: Reading,
+    ) -> Result<()> {
         let found =
             try_join_all(names.iter().map(|name| self.tracker.locate(name, reading))).await?;
         for item in found.into_iter().flat_map(|found| found.items).filter(|item| !item.archived) {
@@ -59,7 +56,7 @@ impl Session {
             snapshot.strays.retain(|stray| (Some(&stray.repo), stray.record.number()) != place);
             snapshot.items.push(item);
         }
-        Ok(Some(snapshot))
+        Ok(())
     }
 
     /// The repositories that may hold the board's claims, though `snapshot` be a shortlist.

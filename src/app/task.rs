@@ -1,44 +1,14 @@
-//! Leases on work that is not an item, and `renew`, `release` and `done` for either kind of work.
-
-use std::str::FromStr;
+//! Leases on work that is not an item.
 
 use futures_util::future::join;
-use jiff::Timestamp;
 
 use super::ports::{Reading, Swap};
 use super::session::Session;
-use super::shift::Moved;
-use crate::domain::error::{Error, Result};
-use crate::domain::lease::{after, whole_seconds};
-use crate::domain::moves::Caller;
+use crate::domain::error::Result;
 use crate::domain::pickup::Request;
-use crate::domain::snapshot::{ItemName, Record, Repo, Snapshot, Summary};
+use crate::domain::snapshot::{Record, Repo, Snapshot};
 use crate::domain::text::same;
-use crate::domain::waterfall::{Holder, TASKS, TaskId, TaskLease};
-
-/// A holder loses a swap only to its own renewal or to the loss of its lease.
-const TRIES: usize = 3;
-
-/// What a lease is on.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Target {
-    Item(ItemName),
-    Task(TaskId),
-}
-
-impl FromStr for Target {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let item = || {
-            text.parse().map(Self::Item).map_err(|mut error: Error| {
-                error.hint += "; or give a task's id from `board next`";
-                error
-            })
-        };
-        TaskId::parse(text).map_or_else(item, |id| Ok(Self::Task(id)))
-    }
-}
+use crate::domain::waterfall::{TASKS, TaskId, TaskLease};
 
 /// The task refs of the home repository, as last read or written.
 #[derive(Debug, Clone)]
@@ -93,7 +63,7 @@ impl Tasks {
     }
 
     /// Reads the board only if the task is not where the policy says.
-    async fn find(session: &Session, id: &TaskId) -> Result<Self> {
+    pub(super) async fn find(session: &Session, id: &TaskId) -> Result<Self> {
         if let Some(repo) = named_home(session)
             && let Ok(tasks) = Self::only(session, repo, id).await
             && !tasks.records.is_empty()
@@ -151,96 +121,4 @@ impl Tasks {
 fn named_home(session: &Session) -> Option<Repo> {
     let name = session.policy.lease.repository.as_deref()?;
     Some(Repo { name: name.into(), id: "".into() })
-}
-
-/// `running_until` is for `board run`; without it, what the lease says about a run is kept.
-pub async fn renew(
-    session: &Session,
-    target: &Target,
-    caller: &Caller,
-    running_until: Option<Timestamp>,
-) -> Result<Moved> {
-    let id = match target {
-        Target::Item(name) => {
-            return super::renew::renew(session, name, caller, running_until).await;
-        }
-        Target::Task(id) => id,
-    };
-    change(session, id, "held", |lease, now| {
-        let held = lease.holding(id, caller)?.clone();
-        lease.holder = Some(Holder {
-            expires_at: after(now, session.policy.lease.duration),
-            running_until: running_until.or(held.running_until).filter(|until| now < *until),
-            ..held
-        });
-        Ok(())
-    })
-    .await
-}
-
-/// A released task is offered again at once.
-pub async fn release(
-    session: &Session,
-    target: &Target,
-    caller: &Caller,
-    force: bool,
-) -> Result<Moved> {
-    let id = match target {
-        Target::Item(name) => return super::release::release(session, name, caller, force).await,
-        Target::Task(id) => id,
-    };
-    change(session, id, "released", |lease, _| {
-        if !force || lease.holder.is_none() {
-            lease.holding(id, caller)?;
-        }
-        lease.holder = None;
-        Ok(())
-    })
-    .await
-}
-
-/// A finished task rests. Only an item is finished on GitHub's proof, and so needs no lease.
-pub async fn done(session: &Session, target: &Target, caller: &Caller) -> Result<Moved> {
-    let id = match target {
-        Target::Item(name) => return super::done::done(session, name, None).await,
-        Target::Task(id) => id,
-    };
-    change(session, id, "done", |lease, now| {
-        lease.holding(id, caller)?;
-        lease.holder = None;
-        lease.done_at.insert(lease.project.clone(), now);
-        Ok(())
-    })
-    .await
-}
-
-async fn change(
-    session: &Session,
-    id: &TaskId,
-    state: &str,
-    edit: impl Fn(&mut TaskLease, Timestamp) -> Result<()>,
-) -> Result<Moved> {
-    let mut tasks = Tasks::find(session, id).await?;
-    for _ in 0..TRIES {
-        let mut lease = tasks.lease(id)?;
-        edit(&mut lease, whole_seconds(session.tracker.now()))?;
-        let ticket = lease.holder.as_ref().map(Holder::ticket);
-        if tasks.put(session, id, lease).await? {
-            return Ok(Moved {
-                task: Some(id.to_string()),
-                item: Summary::default(),
-                state: Some(state.to_owned()),
-                lease: ticket,
-                gate: None,
-                changes: Vec::new(),
-                dry_run: session.dry_run,
-                warnings: Vec::new(),
-            });
-        }
-    }
-    Err(Error::refused(
-        "contended",
-        format!("the task {id} keeps changing"),
-        "try again in a moment",
-    ))
 }

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::batch::{Job, Outcome, Run};
+use super::batch::{HealReport, ItemReport, Job};
 use super::session::Session;
 use crate::domain::error::{Error, Result};
 use crate::domain::journal::{self, Logged, Reversal};
 use crate::domain::text::same;
 
 /// Without `id`, the project's latest heal.
-pub async fn undo(session: &Session, id: Option<&str>) -> Result<Run> {
+pub async fn undo(session: &Session, id: Option<&str>) -> Result<HealReport> {
     let runs = journal::runs(session.journal.read()?);
     let snapshot = session.board(session.reading()).await?;
     let logged = find(&runs, id, &snapshot.layout.name())?;
@@ -19,7 +19,7 @@ pub async fn undo(session: &Session, id: Option<&str>) -> Result<Run> {
     for entry in &logged.items {
         let item = items.get(&entry.id).copied();
         let Reversal { changes, kept, because } = journal::reverse(&table, entry, item);
-        let outcome = |changes| Outcome {
+        let outcome = |changes| ItemReport {
             item: entry.item.clone(),
             rule: entry.rule.clone(),
             message: format!("undoes {}", logged.run),

@@ -1,6 +1,7 @@
 //! Looks up what blocked items wait on, which a plain read of the board does not bring.
 
-use super::ports::Tracker;
+use super::ports::{Reading, Tracker};
+use super::session::Session;
 use crate::domain::block::{Block, Wait, mentions};
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
@@ -12,6 +13,15 @@ use crate::domain::policy::{Policy, State};
 use crate::domain::snapshot::{Item, Snapshot};
 use crate::domain::table::Table;
 use crate::domain::text::same;
+
+impl Session {
+    /// The whole board, with what each blocked item waits on. It yields to pickups.
+    pub async fn board_with_waits(&self) -> Result<Snapshot> {
+        let mut snapshot = self.board(Reading { yields: true, ..self.reading() }).await?;
+        look_up_waits(&*self.tracker, &self.policy, &mut snapshot).await?;
+        Ok(snapshot)
+    }
+}
 
 /// Fills in `wait` on every open item that is blocked or on its way there.
 pub async fn look_up_waits(
@@ -46,13 +56,18 @@ pub async fn look_up_waits(
         let before = names.len();
         names.extend(named.filter_map(|name| Some((name.repo.or(own_repo.clone())?, name.number))));
         let (block, since) = found.map(|found| (found.marker, found.at)).unzip();
-        waits.push((*at, Wait { block, since, on: Vec::new() }, names.len() - before));
+        waits.push((*at, Wait { block, since, ..Wait::default() }, names.len() - before));
     }
     let links = if names.is_empty() { Vec::new() } else { tracker.links(&names).await? };
-    let mut links = links.into_iter();
-    for (at, wait, named) in waits {
-        let on = links.by_ref().take(named).flatten().collect();
-        snapshot.items[at].wait = Some(Box::new(Wait { on, ..wait }));
+    let mut links = links.into_iter().zip(names);
+    for (at, mut wait, named) in waits {
+        for (link, (repo, number)) in links.by_ref().take(named) {
+            match link {
+                Some(link) => wait.on.push(link),
+                None => wait.unseen.push(format!("{repo}#{number}")),
+            }
+        }
+        snapshot.items[at].wait = Some(Box::new(wait));
     }
     Ok(())
 }

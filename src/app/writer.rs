@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::grip::Grip;
 use super::ports::{Edit, Reading, Written};
 use super::session::Session;
 use crate::domain::change::Change;
@@ -24,11 +25,13 @@ pub const EDITED: &str = "edited";
 
 impl Session {
     /// Writes each item's changes, starting no request after `deadline`. Items must be as just read.
+    /// `grip` is given for a move, whose ref is free for the taking once every change has landed.
     pub(super) async fn write(
         &self,
         layout: &Layout,
         edits: &[Edit<'_>],
         deadline: Timestamp,
+        grip: Option<&Grip>,
     ) -> Vec<Result<()>> {
         let mut results: Vec<Result<()>> = edits.iter().map(|_| Ok(())).collect();
         let all = edits.iter().map(|edit| edit.changes.to_vec()).enumerate();
@@ -67,6 +70,14 @@ impl Session {
                     settled => results[at] = settled.map(drop),
                 }
             }
+            // A label has no time, so a successor's move back looks like a write that never
+            // landed. Only the ref tells them apart, and it has to be read after the card.
+            if let Some(Grip { repo, record, .. }) = grip.filter(|_| !open.is_empty()) {
+                let Ok(now) = self.tracker.record(repo, &record.name).await else { break };
+                if now.is_none_or(|now| now.sha != record.sha) {
+                    open.drain(..).for_each(|(at, _)| results[at] = Err(edited(edits[at].item)));
+                }
+            }
         }
         results
     }
@@ -78,11 +89,7 @@ impl Session {
 
 /// The changes that have not landed, if everything that they would replace is as it was read.
 fn remaining(edit: Edit<'_>, fresh: Option<&Item>) -> Result<Vec<Change>> {
-    let edited = || {
-        let message = format!("{} was edited while it was being written", edit.item.name());
-        Error::refused(EDITED, message, "the edit stands; `board why` shows where the item is now")
-    };
-    let fresh = fresh.ok_or_else(edited)?;
+    let fresh = fresh.ok_or_else(|| edited(edit.item))?;
     let left: Vec<Change> = edit.changes.iter().filter(|it| !it.is_on(fresh)).cloned().collect();
     let untouched =
         |change: &Change| fresh.stored(&change.field) == edit.item.stored(&change.field);
@@ -90,8 +97,13 @@ fn remaining(edit: Edit<'_>, fresh: Option<&Item>) -> Result<Vec<Change>> {
     if left.is_empty() || (same_truth && left.iter().all(untouched)) {
         Ok(left)
     } else {
-        Err(edited())
+        Err(edited(edit.item))
     }
+}
+
+fn edited(item: &Item) -> Error {
+    let message = format!("{} was edited while it was being written", item.name());
+    Error::refused(EDITED, message, "the edit stands; `board why` shows where the item is now")
 }
 
 fn too_slow(item: &Item) -> Error {

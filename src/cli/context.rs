@@ -172,11 +172,10 @@ impl Context {
                 "there is no {} here or above, and this command needs one",
                 config::FILE_NAME
             );
-            let program = self.view().program;
             Error::invalid(
                 "no_policy",
                 message,
-                format!("write one with `{program} init`, or pass --policy FILE"),
+                "write one with `board init`, or pass --policy FILE",
             )
         })
     }
@@ -242,12 +241,12 @@ impl Context {
     }
 
     pub fn session_with(&self, journal: Option<PathBuf>) -> Result<Session> {
-        let policy = self.required_policy()?;
+        self.session_under(self.required_policy()?, journal)
+    }
+
+    pub fn session_under(&self, policy: Policy, journal: Option<PathBuf>) -> Result<Session> {
         let (client, journal) = (self.client(Some(&policy))?, self.journal(journal)?);
-        let mut session =
-            Session::new(client, Arc::new(policy), Arc::new(journal), fastrand::u64(..));
-        session.dry_run = self.globals.dry_run;
-        Ok(session)
+        Ok(connect::session(client, policy, journal).dry_run(self.globals.dry_run))
     }
 
     /// The board, saved or live, whatever a policy makes of it.

@@ -53,7 +53,10 @@ pub async fn run(context: &Context) -> Result<Output> {
     }
     text += &format!(
         "\n{}\n",
-        paint(DIM, "Add --sandbox to any command to try it on this board yourself.")
+        paint(
+            DIM,
+            "To try it yourself, add --sandbox to any command. `board --sandbox init` writes a policy."
+        )
     );
     Ok(context.answer(&json!({ "steps": steps }), |_| text))
 }

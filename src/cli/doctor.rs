@@ -1,22 +1,15 @@
 //! `board doctor`: OpenClaw's six checks, and the board's two.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::context::{Context, Read};
+use super::context::Context;
 use super::output::{FOUND, Output};
-use crate::doctor::{self, Check, Environment, Evidence, Name, Outcome, Problem};
-use crate::domain::audit::audit;
-use crate::domain::check::{self, check};
+use crate::doctor::{self, Environment, Outcome};
 use crate::domain::error::{Error, Result};
-use crate::domain::funnel::Query;
-use crate::domain::lanes::survey;
-use crate::domain::policy::{Policy, Safety};
-use crate::domain::text::count;
-use crate::report;
 
 #[derive(Debug, Args)]
 pub struct Doctor {
@@ -30,131 +23,20 @@ impl Doctor {
         let installation = doctor::locate(self.openclaw.as_deref(), &Environment::of_process())?;
         let examine = |installation| doctor::examine(installation, Timestamp::now());
         let mut checks = installation.as_ref().map(examine).unwrap_or_default();
-        checks.extend(board_checks(context).await);
+        let read = context.read_with_waits().await;
+        // A policy that does not load is in the read's error.
+        let policy =
+            read.as_ref().map(|it| it.policy.clone()).ok().or_else(|| context.policy().ok()?);
+        let read = read.as_ref().map(|it| (&it.policy, &it.snapshot)).map_err(Error::clone);
+        checks.extend(doctor::examine_board(policy.as_ref(), read));
+        let view = context.view();
+        for problem in checks.iter_mut().flat_map(|check| &mut check.problems) {
+            problem.fix = view.aim(&problem.fix);
+        }
         checks.sort_by_key(|check| check.name);
         let output = context.answer(&json!({ "checks": checks }), |_| {
             doctor::render(&checks, installation.as_ref())
         });
         Ok(output.exit_if(checks.iter().any(|check| check.result == Outcome::Fail), FOUND))
     }
-}
-
-/// The policy alone can fail either check, but without the board neither can pass.
-async fn board_checks(context: &Context) -> [Check; 2] {
-    let read = context.read_with_waits().await;
-    let policy = match &read {
-        Ok(read) => Some(read.policy.clone()),
-        Err(_) => context.policy().ok().flatten(),
-    };
-    let proof = policy.as_ref().map(proof).transpose();
-    let (hidden, stranded) = proof.clone().ok().flatten().unwrap_or_default();
-    let read = read.as_ref().map_err(Error::clone);
-    // A starved lane is the evidence for what the proof can only predict, so it replaces that.
-    let lanes = read.clone().and_then(starved_lanes);
-    let predicted =
-        if matches!(&lanes, Ok(starved) if !starved.is_empty()) { Vec::new() } else { hidden };
-    [
-        conclude(
-            Name::PickupFilters,
-            "no lane has open work and nothing pickable",
-            lanes,
-            predicted,
-        ),
-        conclude(
-            Name::BoardState,
-            "audit and check find nothing",
-            proof.and(read).and_then(findings),
-            stranded,
-        ),
-    ]
-}
-
-fn conclude(
-    name: Name,
-    healthy: &str,
-    found: Result<Vec<Problem>>,
-    mut known: Vec<Problem>,
-) -> Check {
-    match found {
-        Ok(found) => known.extend(found),
-        // Every pickup fails on these too.
-        Err(error)
-            if ["bad_policy", "bad_expression"].contains(&error.code)
-                && name == Name::BoardState =>
-        {
-            let mut lines = error.message.lines().map(str::trim);
-            let message = lines.next().unwrap_or_default().trim_start_matches("error: ");
-            let place = lines.next().map(|place| Evidence::of(place.trim_start_matches("--> ")));
-            known.push(Problem::new(
-                message,
-                place.into_iter().collect(),
-                "`board check` shows each mistake, and what to write",
-            ));
-        }
-        Err(error) if known.is_empty() => {
-            let cause =
-                error.message.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            return Check::skipped(name, format!("{cause}; {}", error.hint));
-        }
-        Err(_) => {}
-    }
-    Check::judged(name, healthy, known)
-}
-
-/// What `check` finds: about filters that hide work, and the rest.
-fn proof(policy: &Policy) -> Result<(Vec<Problem>, Vec<Problem>)> {
-    let (hidden, stranded): (Vec<_>, Vec<_>) =
-        check(policy)?.problems.into_iter().partition(|it| it.code.ends_with("never_picked"));
-    let problem = |it: check::Problem| {
-        let place = it.line.map(|line| Evidence::line(Path::new(&policy.source.name), line));
-        Problem::new(it.message, place.into_iter().collect(), it.hint)
-    };
-    Ok((hidden.into_iter().map(problem).collect(), stranded.into_iter().map(problem).collect()))
-}
-
-fn starved_lanes(Read { policy, snapshot }: &Read) -> Result<Vec<Problem>> {
-    let mut problems = Vec::new();
-    for lane in survey(policy, snapshot, &Query::default())? {
-        let Some(starved) = lane.starved else { continue };
-        let filter = policy.pickup.filters.iter().find(|filter| {
-            filter.name.as_ref() == Some(&starved.stage)
-                || filter.clauses.iter().any(|clause| starved.stage.ends_with(clause.source()))
-        });
-        let place = filter.map_or_else(
-            || Evidence::of("stage"),
-            |it| Evidence::line(Path::new(&policy.source.name), it.line),
-        );
-        let name = lane.lane.as_deref().unwrap_or("the board");
-        let message = format!(
-            "{name} has {} and nothing to pick: {}",
-            count(lane.open_work, "open item"),
-            starved.reason
-        );
-        let fix = match filter {
-            Some(_) => format!("remove or loosen {} in that filter", starved.stage),
-            None => "`board explain --all` shows what that stage saw".to_owned(),
-        };
-        problems.push(Problem::new(message, vec![place.quoting(starved.stage)], fix));
-    }
-    Ok(problems)
-}
-
-fn findings(Read { policy, snapshot }: &Read) -> Result<Vec<Problem>> {
-    let audit = audit(policy, snapshot)?;
-    if audit.findings.is_empty() {
-        let notes = audit.caveats.notes(audit.total);
-        let unseen =
-            |note: &String| Error::invalid("incomplete", "the board is only partly known", note);
-        return notes.first().map_or(Ok(Vec::new()), |note| Err(unseen(note)));
-    }
-    let evidence = audit
-        .findings
-        .iter()
-        .map(|it| Evidence::of(report::audit::subject(&it.item)).quoting(&it.message));
-    let safe = audit.findings.iter().filter(|it| it.fix == Safety::Safe).count();
-    let fix = match safe {
-        0 => "`board audit` says what each one needs".to_owned(),
-        _ => format!("run `board heal`, which mends {safe}; `board audit` lists them all"),
-    };
-    Ok(vec![Problem::new(report::audit::headline(&audit), evidence.collect(), fix)])
 }

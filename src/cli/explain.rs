@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use super::context::{Context, Read};
 use super::output::Output;
+use crate::domain::caveats::Caveats;
 use crate::domain::compare::compare;
 use crate::domain::error::Result;
-use crate::domain::funnel::{Funnel, Query};
-use crate::domain::lanes::survey;
-use crate::domain::table::Table;
+use crate::domain::funnel::{Query, explain};
+use crate::domain::lanes::{LaneFunnel, survey};
 use crate::domain::why::why;
 use crate::{config, report};
 
@@ -23,7 +23,7 @@ pub struct Wanted {
     platform: Option<String>,
     /// Only items with this value in a field, or in labels, assignees, repository, milestone or state
     #[arg(long = "where", value_name = "FIELD=VALUE")]
-    wheres: Vec<String>,
+    conditions: Vec<String>,
     /// Only items of which this jq expression is true; each clause becomes a stage
     #[arg(long = "filter", value_name = "JQ")]
     filters: Vec<String>,
@@ -66,11 +66,21 @@ pub struct Why {
     supposing: Supposing,
 }
 
+/// The answer of `explain --all`.
+#[derive(Serialize)]
+struct Lanes<'a> {
+    total: usize,
+    starved: usize,
+    lanes: &'a [LaneFunnel],
+    #[serde(flatten)]
+    caveats: Caveats,
+}
+
 impl Wanted {
     pub fn query(self) -> Query {
         Query {
             lane: self.platform,
-            wheres: self.wheres,
+            conditions: self.conditions,
             filters: self.filters,
             ..Query::default()
         }
@@ -94,13 +104,13 @@ impl Explain {
             let (lanes, has_lanes) =
                 (survey(&policy, &snapshot, &query)?, policy.roles.lane.is_some());
             let starved = lanes.iter().filter(|lane| lane.starved.is_some()).count();
-            let answer =
-                json!({ "total": snapshot.items.len(), "starved": starved, "lanes": lanes });
+            let (total, caveats) = (snapshot.items.len(), Caveats::of(&snapshot));
+            let answer = Lanes { total, starved, lanes: &lanes, caveats };
             return Ok(context.answer(&answer, |view| {
                 report::lanes::text(&lanes, has_lanes, view, self.verbose)
             }));
         }
-        let explanation = Funnel::run(&Table::of(&policy, &snapshot), &snapshot, &query)?.explain();
+        let explanation = explain(&policy, &snapshot, &query)?;
         Ok(context
             .answer(&explanation, |view| report::explain::text(&explanation, view, self.verbose)))
     }
@@ -123,6 +133,7 @@ impl Why {
         let (name, query) = (self.item.parse()?, self.supposing.query(self.wanted));
         let Read { policy, snapshot } = context.read(&query).await?;
         let why = why(&policy, &snapshot, &name, &query)?;
-        Ok(context.answer(&why, |_| report::item::why(&why)))
+        let notes = why.caveats.notes(snapshot.items.len());
+        Ok(context.answer(&why, |_| report::item::why(&why)).warning(&notes))
     }
 }

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use crate::domain::error::{Error, Result};
 
 /// `bytes` on disk beside `file`, with the permissions of any new file and not a temporary one's.
-pub fn draft(file: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+fn draft(file: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let directory = file.parent().unwrap_or(Path::new(""));
     let mut draft = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
     draft.write_all(bytes)?;
@@ -32,11 +32,41 @@ pub fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(|cause| cannot_write(file, &cause))
 }
 
-pub fn cannot_write(file: &Path, cause: &io::Error) -> Error {
+fn cannot_write(file: &Path, cause: &io::Error) -> Error {
     let message = format!("cannot write {}: {}", file.display(), cause.kind());
     Error::failed(
         "write_failed",
         message,
         "name an ordinary file, in a directory that exists and has room",
     )
+}
+
+pub fn already_there(file: &Path) -> Error {
+    let message = format!("{} already exists, and init never overwrites", file.display());
+    Error::invalid("policy_exists", message, "name a new file with --output, or - to print it")
+}
+
+/// A whole file that does not have its name yet.
+pub struct Staged<'a> {
+    file: &'a Path,
+    draft: NamedTempFile,
+}
+
+impl<'a> Staged<'a> {
+    pub fn new(file: &'a Path, text: &str) -> Result<Self> {
+        Ok(Self {
+            file,
+            draft: draft(file, text.as_bytes()).map_err(|cause| cannot_write(file, &cause))?,
+        })
+    }
+
+    pub fn keep(self) -> Result<()> {
+        match self.draft.persist_noclobber(self.file).map_err(|failed| failed.error) {
+            Ok(_) => Ok(()),
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                Err(already_there(self.file))
+            }
+            Err(cause) => Err(cannot_write(self.file, &cause)),
+        }
+    }
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::audit::Format;
 use super::context::{Context, Read};
 use super::output::{FOUND, Output};
-use crate::app::batch::Run;
+use crate::app::batch::HealReport;
 use crate::app::ports::Journal as _;
 use crate::app::{heal, undo};
 use crate::domain::error::{Error, Result};
@@ -30,7 +30,7 @@ pub struct Heal {
     /// Write nothing if more items than this would change [default: the policy's, or 50]
     #[arg(long, value_name = "N")]
     max_changes: Option<usize>,
-    /// Exit 3 if any finding is left
+    /// Exit 3 if any finding is left, or part of the board could not be judged
     #[arg(long)]
     strict: bool,
     /// How to write the answer
@@ -70,7 +70,8 @@ impl Heal {
             Some(Read { policy, snapshot }) => heal::rehearse(&policy, &snapshot, options)?,
             None => heal::heal(&context.session_with(self.journal.journal)?, options).await?,
         };
-        let left = self.strict && run.error.is_none() && !run.skipped.is_empty();
+        let clean = run.skipped.is_empty() && run.warnings.is_empty();
+        let left = self.strict && run.error.is_none() && !clean;
         Ok(answer(context, &run, "healed", self.format).exit_if(left, FOUND))
     }
 }
@@ -116,11 +117,12 @@ impl Journal {
     }
 }
 
-fn answer(context: &Context, run: &Run, verb: &str, format: Format) -> Output {
+fn answer(context: &Context, run: &HealReport, verb: &str, format: Format) -> Output {
     let output = context.answer(run, |view| match format {
         Format::Text => report::run::text(run, verb, view),
         Format::Markdown => report::markdown::of_run(run, verb, view),
     });
+    let output = output.warning(&run.warnings);
     match &run.error {
         Some(error) => output.failing(error, context.globals.json),
         None => output,

@@ -1,23 +1,21 @@
 //! `board init`.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
 use super::context::Context;
-use super::files::{cannot_write, draft};
+use super::files::{Staged, already_there};
 use super::output::Output;
 use crate::app::ports::Reading;
 use crate::config;
 use crate::domain::check::{Problem, check};
-use crate::domain::error::{Error, Result};
+use crate::domain::error::Result;
 use crate::domain::policy::{Lack, Policy};
-use crate::domain::snapshot::{Layout, Origin, Snapshot};
-use crate::domain::text::{count, plain, shell};
-use crate::github::Client;
+use crate::domain::snapshot::{Origin, Snapshot};
+use crate::domain::text::{count, plain};
+use crate::report::init::{additions, next_steps};
 
 #[derive(Debug, Args)]
 pub struct Init {
@@ -106,7 +104,7 @@ impl Init {
         let result = Answer { problems, ..answer(context, file, Some(&text), &lacks) };
         let mut output = context.answer(&result, |view| {
             let Some(file) = written else { return text.clone() };
-            format!("{added}{}", next_steps(file, &policy, &view.program))
+            format!("{added}{}", next_steps(file, file == config::FILE_NAME, &policy, view))
         });
         if written.is_none() && !globals.json {
             output.stderr = added;
@@ -142,11 +140,10 @@ async fn create_fields(context: &Context, policy: &Policy, board: &Snapshot) -> 
     let client = if rehearsal { None } else { Some(context.client(Some(policy))?) };
     let lacks = policy.lacks(&board.layout);
     policy.check_layout(&board.layout.with(&lacks))?;
-    let Some(client) = client else { return Ok(lacks) };
-    for (done, lack) in lacks.iter().enumerate() {
-        add(&client, &board.layout, lack).await.map_err(|mut error| {
+    if let Some(client) = client {
+        client.add_lacking(&board.layout, &lacks).await.map_err(|(done, mut error)| {
             let before = additions(&lacks[..done], false);
-            error.message = format!("cannot add to \"{}\": {error}\n{before}", lack.field);
+            error.message = format!("cannot add to \"{}\": {error}\n{before}", lacks[done].field);
             error.message.truncate(error.message.trim_end().len());
             error.hint += "; then run this again, which adds only what is still missing";
             error
@@ -155,71 +152,8 @@ async fn create_fields(context: &Context, policy: &Policy, board: &Snapshot) -> 
     Ok(lacks)
 }
 
-async fn add(client: &Client, layout: &Layout, lack: &Lack) -> Result<()> {
-    let options: Vec<&str> = lack.options.iter().map(String::as_str).collect();
-    match layout.field(&lack.field) {
-        Some(field) => client.add_options(field, &options).await,
-        None => client.create_field(&lack.field, &options).await,
-    }
-}
-
-fn additions(lacks: &[Lack], dry_run: bool) -> String {
-    let verb = if dry_run { "Would add" } else { "Added" };
-    let line = |Lack { field, create, options }: &Lack| {
-        let what = match create {
-            Some(kind) if options.is_empty() => format!("the {} field {field}", kind.name()),
-            Some(_) => format!("the field {field}: {}", options.join(", ")),
-            None => format!("to {field}: {}", options.join(", ")),
-        };
-        format!("{verb} {}\n", plain(&what))
-    };
-    lacks.iter().map(line).collect()
-}
-
-fn next_steps(file: &Path, policy: &Policy, program: &str) -> String {
-    let name = file.to_string_lossy();
-    let found = file == Path::new(config::FILE_NAME) || program.contains(" --policy ");
-    let flag = if found { String::new() } else { format!(" --policy {}", shell(&name)) };
-    format!(
-        "Wrote {}: {} and {}.\nRead its guesses, then run `{program}{flag} check`.\n",
-        plain(&name),
-        count(policy.states.len(), "state"),
-        count(policy.transitions.len(), "move"),
-    )
-}
-
 fn cut_off(snapshot: &Snapshot) -> Option<String> {
     let left_out = count(snapshot.missing, "item");
     (snapshot.missing > 0)
         .then(|| format!("the file leaves out {left_out}, so the policy may lack some columns"))
-}
-
-fn already_there(file: &Path) -> Error {
-    let message = format!("{} already exists, and init never overwrites", file.display());
-    Error::invalid("policy_exists", message, "name a new file with --output, or - to print it")
-}
-
-/// A whole file that does not have its name yet.
-struct Staged<'a> {
-    file: &'a Path,
-    draft: NamedTempFile,
-}
-
-impl<'a> Staged<'a> {
-    fn new(file: &'a Path, text: &str) -> Result<Self> {
-        Ok(Self {
-            file,
-            draft: draft(file, text.as_bytes()).map_err(|cause| cannot_write(file, &cause))?,
-        })
-    }
-
-    fn keep(self) -> Result<()> {
-        match self.draft.persist_noclobber(self.file).map_err(|failed| failed.error) {
-            Ok(_) => Ok(()),
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
-                Err(already_there(self.file))
-            }
-            Err(cause) => Err(cannot_write(self.file, &cause)),
-        }
-    }
 }

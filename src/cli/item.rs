@@ -8,9 +8,8 @@ use jiff::Timestamp;
 
 use super::context::Context;
 use super::output::Output;
-use crate::app::block::{self, Retry};
 use crate::app::shift::Moved;
-use crate::app::{handoff, move_item, task};
+use crate::app::{block, handoff, move_item, target};
 use crate::domain::block::Evidence;
 use crate::domain::error::{Error, Result};
 use crate::{domain, report};
@@ -135,21 +134,24 @@ impl Move {
 impl Renew {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (name, caller) = (self.item.parse()?, context.caller()?);
-        Ok(answer(context, &task::renew(&context.session()?, &name, &caller, None).await?))
+        Ok(answer(context, &target::renew(&context.session()?, &name, &caller, None).await?))
     }
 }
 
 impl Release {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (name, caller) = (self.item.parse()?, context.caller()?);
-        Ok(answer(context, &task::release(&context.session()?, &name, &caller, self.force).await?))
+        Ok(answer(
+            context,
+            &target::release(&context.session()?, &name, &caller, self.force).await?,
+        ))
     }
 }
 
 impl Done {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (name, caller) = (self.item.parse()?, context.caller()?);
-        Ok(answer(context, &task::done(&context.session()?, &name, &caller).await?))
+        Ok(answer(context, &target::done(&context.session()?, &name, &caller).await?))
     }
 }
 
@@ -157,17 +159,9 @@ impl Block {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (name, caller) = (self.item.parse()?, context.caller()?);
         let evidence = Evidence { at: self.failed_at, endpoint: self.endpoint, error: self.error };
-        let request = block::Request {
-            block: domain::block::Block {
-                reason: self.reason,
-                unblocker: self.unblocker,
-                next: self.next,
-                evidence: (evidence != Evidence::default()).then_some(evidence),
-                ..domain::block::Block::default()
-            },
-            on: self.on.as_deref().map(str::parse).transpose()?,
-            retry: self.retry.as_deref().map(str::parse::<Retry>).transpose()?,
-        };
+        let said = [self.reason, self.unblocker, self.next];
+        let request =
+            block::Request::typed(said, evidence, self.on.as_deref(), self.retry.as_deref())?;
         Ok(answer(context, &block::block(&context.session()?, &name, &caller, &request).await?))
     }
 }

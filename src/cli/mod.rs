@@ -21,6 +21,7 @@ mod process;
 mod run;
 mod sandbox;
 mod serve;
+mod service;
 mod signals;
 mod snapshot;
 mod status;
@@ -148,12 +149,22 @@ impl Command {
 }
 
 /// Runs the `board` command with this process's arguments.
-///
-/// # Errors
-///
-/// Only if the runtime cannot start or the answer cannot be written. Every other failure is
-/// reported on the way, and is in the exit code.
-pub fn main() -> anyhow::Result<ExitCode> {
+pub fn main() -> ExitCode {
+    // A panic inside jaq is caught, and reported as the expression's failure.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("jaq-")) {
+            report(panic);
+        }
+    }));
+    answer().unwrap_or_else(|cause| {
+        anstream::eprintln!("error: {cause:#}");
+        ExitCode::FAILURE
+    })
+}
+
+/// Fails only if the runtime cannot start or the answer cannot be written.
+fn answer() -> anyhow::Result<ExitCode> {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let Cli { command, globals } = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
@@ -171,7 +182,8 @@ pub fn main() -> anyhow::Result<ExitCode> {
     // A read of standard input must not keep the process alive.
     runtime.shutdown_background();
     context.close();
-    result.unwrap_or_else(|error| Output::of_error(&error, context.globals.json)).print()
+    let failure = |error| Output::of_error(&context.view().aimed(error), context.globals.json);
+    result.unwrap_or_else(failure).print()
 }
 
 fn usage(mistake: &clap::Error) -> Error {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::domain::error::{Error, ErrorKind};
 use crate::domain::text::plain;
@@ -57,22 +58,22 @@ impl Output {
     }
 
     pub fn of_error(error: &Error, json: bool) -> Self {
-        let output =
-            if json { Self::json(&serde_json::json!({ "error": error })) } else { Self::default() };
-        output.failing(error, json)
+        Self::text(if json { "{}" } else { "" }.to_owned()).failing(error, json)
     }
 
-    /// A result that is shown although the command has failed.
+    /// A result that is shown although the command has failed. In JSON it gains the key `error`.
     pub fn failing(mut self, error: &Error, json: bool) -> Self {
-        if !json {
-            let lines = |text: &str| text.lines().map(plain).collect::<Vec<_>>().join("\n");
-            let message = lines(error.message.trim_start_matches("error: "));
-            self.stderr += &format!(
-                "{} {message}\n{} {}\n",
-                paint(BAD, "error:"),
-                paint(BOLD, "hint:"),
-                lines(&error.hint)
-            );
+        match serde_json::from_str::<Map<String, Value>>(&self.stdout) {
+            Ok(mut document) if json => {
+                document.insert("error".to_owned(), json!(error));
+                self.stdout = Self::json(&document).stdout;
+            }
+            _ => {
+                let lines = |text: &str| text.lines().map(plain).collect::<Vec<_>>().join("\n");
+                let message = lines(error.message.trim_start_matches("error: "));
+                let (label, hint) = (paint(BAD, "error:"), paint(BOLD, "hint:"));
+                self.stderr += &format!("{label} {message}\n{hint} {}\n", lines(&error.hint));
+            }
         }
         self.exit(exit_code(error))
     }

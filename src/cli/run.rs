@@ -8,9 +8,10 @@ use jiff::SignedDuration;
 use super::context::Context;
 use super::explain::Wanted;
 use super::output::{NOTHING_TO_PICK, Output};
-use super::process::{self, Briefing, Local};
+use super::process::{Briefing, Local};
+use super::signals::interrupt;
 use crate::app::run::{Limits, run};
-use crate::domain::error::{Error, Result};
+use crate::domain::error::Result;
 use crate::domain::pickup::Request;
 use crate::domain::policy::Policy;
 use crate::domain::presence::Outcome;
@@ -67,14 +68,7 @@ impl Run {
             timeout: self.timeout.unwrap_or(session.policy.lease.duration),
             check_every: self.check_every.unsigned_abs(),
         };
-        let interrupt = process::interrupt().map_err(|cause| {
-            Error::failed(
-                "no_signals",
-                format!("cannot listen for signals: {cause}"),
-                "run it again",
-            )
-        })?;
-        let run = run(&session, &request, &program, limits, interrupt).await?;
+        let run = run(&session, &request, &program, limits, interrupt()?).await?;
         let exit = match run.outcome {
             Outcome::Advanced | Outcome::Picked => 0,
             Outcome::Idle => NOTHING_TO_PICK,

@@ -97,7 +97,7 @@ fn reset(context: &Context, items: Option<u16>) -> Result<Output> {
             count(unverified, "issue") + if unverified == 1 { " is" } else { " are" }
         )
     });
-    let answer = json!({"project": project, "total": total, "unverified": unverified});
+    let answer = json!({"project": project, "total": total, "unverified": unverified, "dry_run": context.globals.dry_run});
     let text =
         |_: &_| format!("The sandbox {verb} {} with {}.\n", plain(&project), count(total, "item"));
     Ok(context.answer(&answer, text).warning(warning.as_slice()))

@@ -9,8 +9,8 @@ use http::uri::Authority;
 use serde_json::json;
 
 use super::context::Context;
-use super::mcp::open;
 use super::output::Output;
+use super::service::open;
 use super::signals::stop_on_signal;
 use crate::domain::error::Result;
 use crate::domain::text;

@@ -1,15 +1,44 @@
-//! Turns a request to stop into a token that a server watches.
+//! Requests to stop: SIGINT, SIGTERM and SIGHUP.
 
+use futures_util::future::select_all;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::domain::error::{Error, Result};
 
-/// The first SIGINT or SIGTERM asks for a clean stop. A second ends the process, which is as safe
-/// as any crash: the next pickup or heal completes what was begun.
+type Named = (&'static str, SignalKind);
+
+const INTERRUPT: Named = ("SIGINT", SignalKind::interrupt());
+const TERMINATE: Named = ("SIGTERM", SignalKind::terminate());
+const HANGUP: Named = ("SIGHUP", SignalKind::hangup());
+
+struct Signals(Vec<(&'static str, Signal)>);
+
+impl Signals {
+    fn listen(to: &[Named]) -> Result<Self> {
+        let each = to.iter().map(|(name, kind)| Ok((*name, signal(*kind)?)));
+        each.collect::<std::io::Result<_>>().map(Self).map_err(|cause| {
+            Error::failed("no_signals", format!("cannot listen for signals: {cause}"), "try again")
+        })
+    }
+
+    async fn next(&mut self) -> &'static str {
+        let (_, at, _) = select_all(self.0.iter_mut().map(|(_, it)| Box::pin(it.recv()))).await;
+        self.0[at].0
+    }
+}
+
+/// Listens from now on, and resolves with the name of the first signal.
+pub(super) fn interrupt() -> Result<impl Future<Output = &'static str>> {
+    let mut signals = Signals::listen(&[INTERRUPT, TERMINATE, HANGUP])?;
+    Ok(async move { signals.next().await })
+}
+
+/// For a server, which `nohup` may keep from a hangup. The first signal asks for a clean stop. A
+/// second ends the process, which is as safe as any crash: the next pickup or heal completes what
+/// was begun.
 pub(super) fn stop_on_signal() -> Result<CancellationToken> {
-    let mut signals = Signals::new().map_err(|cause| {
-        Error::failed("no_signals", format!("cannot listen for signals: {cause}"), "try again")
-    })?;
+    let mut signals = Signals::listen(&[INTERRUPT, TERMINATE])?;
     let stop = CancellationToken::new();
     let asked = stop.clone();
     tokio::spawn(async move {
@@ -19,37 +48,4 @@ pub(super) fn stop_on_signal() -> Result<CancellationToken> {
         std::process::exit(1);
     });
     Ok(stop)
-}
-
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
 }

@@ -41,7 +41,8 @@ impl Snapshot {
             replace(&file, &bytes)?;
         }
         let total = snapshot.items.len();
-        let saved = serde_json::json!({ "file": file.to_string_lossy(), "total": total });
+        let (name, dry_run) = (file.to_string_lossy(), context.globals.dry_run);
+        let saved = serde_json::json!({ "file": name, "total": total, "dry_run": dry_run });
         let verb = if context.globals.dry_run { "Would save" } else { "Saved" };
         Ok(context.answer(&saved, |_| {
             format!("{verb} {} to {}.\n", count(total, "item"), file.display())

@@ -50,7 +50,7 @@ impl Status {
         }
         let name = file.to_string_lossy();
         let verb = if context.globals.dry_run { "Would write" } else { "Wrote" };
-        let written = serde_json::json!({ "file": name, "total": status.total });
+        let written = serde_json::json!({ "file": name, "total": status.total, "dry_run": context.globals.dry_run });
         Ok(context.answer(&written, |_| format!("{verb} {}.\n", plain(&name))))
     }
 }

@@ -170,7 +170,7 @@ const NEXT: Shape = Table(&[
 ]);
 
 const REPAIR: Shape = Table(&[
-    must("name", Name, "the name of the rule in findings"),
+    must("name", Name, "what its findings call it"),
     may("fields", WANTS, "the values that the card shows"),
     may("when", Name, "a jq expression that is true of the item"),
     must("to", Name, "the free state that such a card belongs in"),

@@ -288,3 +288,26 @@ fn a_saved_board_need_only_share_a_status() {
     assert!(fit(r#""status": "Icebox","#).unwrap_err().contains("items show \"Icebox\""));
     assert!(fit("").unwrap_err().contains("for another board"));
 }
+
+#[test]
+fn the_frozen_policy_has_every_key() {
+    use super::syntax::{POLICY, Shape};
+    fn keys(shape: &Shape) -> Vec<&'static str> {
+        match shape {
+            Shape::List(inner) | Shape::OneOrMore(inner) | Shape::Map(inner) => keys(inner),
+            Shape::Either(one, other) => [keys(one), keys(other)].concat(),
+            Shape::Table(all) => {
+                all.iter().flat_map(|it| [vec![it.name], keys(&it.shape)]).flatten().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+    let is_set = |key: &&str| {
+        ["= ", "]", "."].iter().any(|after| {
+            EVERY_KEY.contains(&format!("{key} {after}"))
+                || EVERY_KEY.contains(&format!("{key}{after}"))
+        })
+    };
+    let missing: Vec<&str> = keys(&POLICY).into_iter().filter(|key| !is_set(key)).collect();
+    assert!(missing.is_empty(), "add a later fixture for {missing:?}");
+}

@@ -1,6 +1,8 @@
-//! Checks of an OpenClaw installation: [`locate`] finds it, [`examine`] reads and judges it, and
-//! [`render`] prints the result. Nothing here writes a file or reads the clock.
+//! Checks of an OpenClaw installation: [`locate`] finds it, [`examine`] reads and judges it,
+//! [`examine_board`] adds the board's two, and [`render`] prints the result.
+//! Nothing here writes a file or reads the clock.
 
+mod board;
 mod check;
 mod checks;
 mod installation;
@@ -13,14 +15,15 @@ mod tests;
 
 use jiff::Timestamp;
 
-pub use check::{Check, Evidence, Name, Outcome, Problem};
+pub use board::examine_board;
+pub use check::{Check, Outcome};
 pub use installation::{Environment, Installation, locate};
 pub use render::render;
 
 use read::{Config, Facts};
 use redact::Redactor;
 
-/// The six OpenClaw checks, in the order of [`Name`].
+/// The six OpenClaw checks, in the order of their names.
 pub fn examine(installation: &Installation, now: Timestamp) -> Vec<Check> {
     let config = match Config::read(installation) {
         Ok(config) => config,

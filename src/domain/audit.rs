@@ -8,7 +8,7 @@ use super::funnel::{Funnel, Query};
 use super::heal::{Finding, heal};
 use super::lease::Lease;
 use super::policy::{Expectation, Policy, Safety};
-use super::snapshot::{Item, Snapshot, Stray, Summary};
+use super::snapshot::{Item, ItemSummary, Snapshot, Stray};
 use super::table::Table;
 use super::text::{count, same};
 
@@ -104,10 +104,10 @@ pub fn columns<'a>(table: &Table<'_>, items: impl IntoIterator<Item = &'a Item>)
 /// An unexpired one may belong to an item that the list does not show yet.
 fn stray(table: &Table<'_>, stray: &Stray) -> Option<Finding> {
     let lease = Lease::parse(&stray.record.message)?;
-    let item = Summary {
+    let item = ItemSummary {
         number: stray.record.number(),
         repo: Some(stray.repo.name.to_string()),
-        ..Summary::default()
+        ..ItemSummary::default()
     };
     let message = format!("has left the board, and the lease of {} has expired", lease.agent);
     (same(&lease.project, &table.layout.name()) && lease.expires_at <= table.now).then(|| Finding {
@@ -137,6 +137,6 @@ fn broken(
             count(matching, "open item"),
             funnel.reason(),
         );
-        Finding::advice(EXPECTATION, Summary::default(), message)
+        Finding::advice(EXPECTATION, ItemSummary::default(), message)
     }))
 }

@@ -104,6 +104,8 @@ pub struct Wait {
     pub since: Option<Timestamp>,
     /// The block's `on`; without a block, whatever the reason field mentions.
     pub on: Vec<Link>,
+    /// Those of them that are deleted, or hidden from the token.
+    pub unseen: Vec<String>,
 }
 
 fn telling_words(text: &str) -> impl Iterator<Item = &str> {

@@ -1,10 +1,11 @@
 //! An item with its state and claim worked out: what every rule, stage and guard looks at.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use super::claim::Claim;
 use super::error::{Error, Result};
-use super::expr::{Expr, LeaseView, Subject};
+use super::expr::{Expr, LeaseView, Memo, Subject};
 use super::policy::{Guard, State, StateId, Transition};
 use super::snapshot::{Item, ItemKind};
 use super::table::Table;
@@ -12,19 +13,41 @@ use super::table::Table;
 #[derive(Debug, Clone)]
 pub struct Case<'a> {
     pub table: &'a Table<'a>,
-    /// Borrowed as it was read, or owned once it has been healed in memory.
-    pub item: Cow<'a, Item>,
+    pub item: Card<'a>,
     /// Absent for an illegal combination.
     pub id: Option<StateId>,
     pub claim: Claim,
 }
 
+/// Not a `Cow`, which would make each of a large board's cases as large as an item.
+#[derive(Debug, Clone)]
+pub enum Card<'a> {
+    Read(&'a Item),
+    /// Changed in memory.
+    Healed(Box<Item>),
+}
+
+impl Deref for Card<'_> {
+    type Target = Item;
+
+    fn deref(&self) -> &Item {
+        match self {
+            Self::Read(item) => item,
+            Self::Healed(item) => item,
+        }
+    }
+}
+
 impl<'a> Case<'a> {
     pub fn new(table: &'a Table<'a>, item: &'a Item) -> Self {
-        Self::of(table, Cow::Borrowed(item))
+        Self::of(table, Card::Read(item))
     }
 
-    pub fn of(table: &'a Table<'a>, item: Cow<'a, Item>) -> Self {
+    pub fn healed(table: &'a Table<'a>, item: Item) -> Self {
+        Self::of(table, Card::Healed(Box::new(item)))
+    }
+
+    fn of(table: &'a Table<'a>, item: Card<'a>) -> Self {
         let id = table.state_of(&item);
         let claim = Claim::of(table, &item, id);
         Self { table, item, id, claim }
@@ -74,13 +97,17 @@ impl<'a> Case<'a> {
             }
             _ => None,
         };
-        let Table { layout, now, .. } = *self.table;
-        Subject { item: &self.item, layout, now, state: self.state_name(), lease }
+        let (fields, now) = (&self.table.keys, self.table.now);
+        Subject { item: &self.item, fields, now, state: self.state_name(), lease }
     }
 
     /// An expression that fails is an error that names the item, never a silent "no".
     pub fn test(&self, expr: &Expr) -> Result<bool> {
-        expr.test(&self.subject()).map_err(|cause| {
+        self.test_with(expr, None)
+    }
+
+    pub fn test_with(&self, expr: &Expr, memo: Option<&Memo>) -> Result<bool> {
+        expr.test(&self.subject(), memo).map_err(|cause| {
             Error::invalid(
                 "bad_expression",
                 format!("{} failed on {}: {cause}", expr.source(), self.item.name()),

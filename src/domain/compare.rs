@@ -8,7 +8,7 @@ use super::caveats::Caveats;
 use super::error::Result;
 use super::funnel::{Funnel, Query};
 use super::policy::Policy;
-use super::snapshot::{ItemId, Snapshot, Summary};
+use super::snapshot::{ItemId, ItemSummary, Snapshot};
 use super::table::Table;
 
 /// One board under two policies.
@@ -35,7 +35,7 @@ pub struct Comparison {
 #[non_exhaustive]
 pub struct Shifted {
     /// The item.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// Its lane under the policy that removes it.
     pub lane: Option<String>,
     /// The first stage of that policy to remove it.

@@ -1,7 +1,5 @@
 //! Runs the rules on one item to a fixed point, in memory, and keeps only the net change.
 
-use std::borrow::Cow;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -11,7 +9,7 @@ use super::error::Result;
 use super::lease::after;
 use super::policy::Safety;
 use super::rules::{Fault, RULES};
-use super::snapshot::{Item, ItemKind, Summary};
+use super::snapshot::{Item, ItemKind, ItemSummary};
 use super::table::Table;
 
 /// More fixes in a row than any sound policy needs.
@@ -25,9 +23,9 @@ pub const CYCLE: &str = "repairs-cycle";
 #[non_exhaustive]
 pub struct Finding {
     /// The rule that found it.
-    pub rule: &'static str,
+    pub rule: String,
     /// The item; every key is null for a finding about the whole board.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// What is wrong.
     pub message: String,
     /// Whether `heal` mends it by default, with `--unsafe`, or not at all.
@@ -77,12 +75,12 @@ fn settle<'a>(table: &'a Table<'a>, item: &'a Item, reach: Reach) -> Result<Heal
         if steps.len() == MOST_STEPS {
             return Ok(Healed { before: item, case: Case::new(table, item), steps, cycles: true });
         }
-        let mut next = case.item.into_owned();
+        let mut next = Item::clone(&case.item);
         step.fault.changes.iter().for_each(|change| change.apply(&mut next));
         if step.fault.drops_lease {
             next.claim = None;
         }
-        case = Case::of(table, Cow::Owned(next));
+        case = Case::healed(table, next);
         steps.push(step);
     }
     Ok(Healed { before: item, case, steps, cycles: false })
@@ -133,7 +131,7 @@ impl Healed<'_> {
         let changes = Change::net(&all, self.before, &self.case.item);
         let drops_lease = faults().any(|fault| fault.drops_lease);
         (drops_lease || !changes.is_empty()).then(|| Finding {
-            rule: first.rule,
+            rule: first.rule.to_owned(),
             item: self.before.summary(),
             message: faults().map(|fault| fault.message.as_str()).collect::<Vec<_>>().join("; "),
             fix: faults().map(|fault| fault.safety).max().unwrap_or(Safety::Safe),
@@ -171,8 +169,8 @@ impl Healed<'_> {
 }
 
 impl Finding {
-    pub(crate) fn advice(rule: &'static str, item: Summary, message: String) -> Self {
-        let (changes, fix) = (Vec::new(), Safety::Advice);
+    pub(crate) fn advice(rule: &'static str, item: ItemSummary, message: String) -> Self {
+        let (rule, changes, fix) = (rule.to_owned(), Vec::new(), Safety::Advice);
         Self { rule, item, message, fix, changes, drops_lease: false, waits_until: None }
     }
 }

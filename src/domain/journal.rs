@@ -2,14 +2,15 @@
 
 use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 
 use super::case::Case;
 use super::change::Change;
 use super::claim::Claim;
 use super::lease::{SETTLES_IN, after};
 use super::policy::State;
-use super::snapshot::{Item, ItemId, Summary};
+use super::snapshot::{Item, ItemId, ItemSummary};
 use super::table::Table;
 
 pub const VERSION: u32 = 1;
@@ -28,7 +29,7 @@ pub struct Entry {
     pub at: Timestamp,
     pub status: Status,
     pub id: ItemId,
-    pub item: Summary,
+    pub item: ItemSummary,
     pub rule: String,
     pub changes: Vec<Change>,
 }
@@ -49,10 +50,18 @@ pub struct Logged {
     pub command: String,
     pub project: String,
     pub at: Timestamp,
+    #[serde(serialize_with = "shown")]
     pub items: Vec<Entry>,
 }
 
-/// Oldest first.
+/// Scripts rely on these keys, and the stored form has to stay free to change.
+fn shown<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(entries.iter().map(|Entry { item, rule, status, changes, at, .. }| {
+        json!({ "item": item, "rule": rule, "status": status, "changes": changes, "at": at })
+    }))
+}
+
+/// Oldest first, in whichever order journals were joined.
 pub fn runs(entries: Vec<Entry>) -> Vec<Logged> {
     let mut runs: IndexMap<String, IndexMap<ItemId, Entry>> = IndexMap::new();
     for entry in entries {
@@ -62,7 +71,9 @@ pub fn runs(entries: Vec<Entry>) -> Vec<Logged> {
         let Entry { command, project, at, .. } = items.first()?.1.clone();
         Some(Logged { run, command, project, at, items: items.into_values().collect() })
     };
-    runs.into_iter().filter_map(logged).collect()
+    let mut runs: Vec<Logged> = runs.into_iter().filter_map(logged).collect();
+    runs.sort_by_key(|run| run.at);
+    runs
 }
 
 /// What `undo` may do about one entry.

@@ -27,6 +27,9 @@ pub struct Lease {
     /// Differs in every commit, so that two writers never share a sha and both think they won.
     pub nonce: String,
     pub project: String,
+    /// The item's lane, if that has a limit: a rival's list may lack the item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<String>,
     /// State names. With no `to`, the lease only keeps others away for a moment.
     pub from: Option<String>,
     pub to: Option<String>,
@@ -55,7 +58,7 @@ pub struct Lease {
 /// A lease as results show it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
-pub struct Ticket {
+pub struct LeaseSummary {
     /// What every later command on the item needs as `--lease`.
     pub id: String,
     /// When the item returns to the queue, unless the lease is renewed.
@@ -83,6 +86,7 @@ impl Lease {
             id: id.to_owned(),
             nonce: String::new(),
             project: project.to_owned(),
+            lane: None,
             from: None,
             to: None,
             seen: Marks::new(),
@@ -116,7 +120,7 @@ impl Lease {
         after(self.written_at, WRITE_WINDOW)
     }
 
-    pub fn ticket(&self) -> Ticket {
-        Ticket { id: self.id.clone(), expires_at: self.expires_at }
+    pub fn summary(&self) -> LeaseSummary {
+        LeaseSummary { id: self.id.clone(), expires_at: self.expires_at }
     }
 }

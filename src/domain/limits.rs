@@ -4,12 +4,14 @@
 //! It keeps its own only if it sees no more than the limit. The last to keep has then seen all
 //! the others who kept, so the limit holds.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::case::Case;
 use super::claim::Claim;
 use super::lease::Lease;
-use super::snapshot::{Item, ItemId, Snapshot};
+use super::snapshot::{Item, ItemId, ItemName, Snapshot};
 use super::table::Table;
 use super::text::same;
 
@@ -21,11 +23,26 @@ pub enum Room {
     None,
 }
 
+/// The item's lane, if the policy limits it.
+pub fn limited_lane<'a>(table: &Table<'a>, item: &'a Item) -> Option<Cow<'a, str>> {
+    let policy = table.policy;
+    policy.roles.lane.as_ref()?.of(item).filter(|lane| policy.lease.lane_limit(lane).is_some())
+}
+
+/// The issues that `snapshot` does not list, whose lease would count against `mine`.
+pub fn unlisted(table: &Table<'_>, snapshot: &Snapshot, mine: &Lease) -> Vec<ItemName> {
+    let would_count = |lease: &Lease| {
+        let lanes = lease.lane.as_ref().zip(mine.lane.as_ref());
+        table.now < lease.expires_at
+            && (same(&lease.agent, &mine.agent) || lanes.is_some_and(|(a, b)| same(a, b)))
+    };
+    snapshot.strays_with(would_count)
+}
+
 /// The items whose lease would count against `mine`, but for a card that may be out of date.
 pub fn doubted(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -> Vec<ItemId> {
     let policy = table.policy;
-    let lane = policy.roles.lane.as_ref().and_then(|lane| lane.of(item));
-    let lane = lane.filter(|lane| policy.lease.lane_limit(lane).is_some());
+    let lane = limited_lane(table, item);
     let would_count = |other: &&Item| {
         let case = Case::new(table, other);
         let Claim::Ended { lease, .. } = &case.claim else { return false };
@@ -37,7 +54,8 @@ pub fn doubted(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease
     leased.filter(would_count).map(|other| other.id.clone()).collect()
 }
 
-/// Whether there is room for `mine`, a lease on `item`, once the `doubted` items have been read live.
+/// Whether there is room for `mine`, a lease on `item`, once the `unlisted` and `doubted` items
+/// have been read live.
 pub fn room(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -> Room {
     let policy = table.policy;
     // A young lease with no card may be on an item that the list does not show yet.

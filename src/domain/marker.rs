@@ -5,8 +5,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::comment::Comment;
-use super::error::{Error, Result};
+use super::error::{Error, ErrorKind, Result};
 use super::policy::Team;
+use super::stored::newer_format;
 use super::text::{markdown, same};
 
 const VERSION: u32 = 1;
@@ -89,7 +90,7 @@ pub fn all<M: Marker>(comments: &[Comment], team: &Team) -> Result<Vec<Found<M>>
             Error::failed(
                 "unreadable_marker",
                 format!("the record in {} cannot be read: {cause}", comment.url),
-                "upgrade board if a newer version wrote it; otherwise delete that comment",
+                "delete that comment",
             )
         };
         let envelope: Envelope<serde_json::Value> =
@@ -98,7 +99,8 @@ pub fn all<M: Marker>(comments: &[Comment], team: &Team) -> Result<Vec<Found<M>>
             continue;
         }
         if envelope.version > VERSION {
-            return Err(unreadable(format!("it has version {}", envelope.version)));
+            let (what, version) = (format!("the record in {}", comment.url), envelope.version);
+            return Err(newer_format(ErrorKind::Failed, &what, version.into(), VERSION.into()));
         }
         let marker =
             M::deserialize(envelope.data).map_err(|error| unreadable(error.to_string()))?;

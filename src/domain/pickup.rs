@@ -6,13 +6,14 @@ use serde::Serialize;
 use super::case::Case;
 use super::claim::{Claim, End, extend, record_move};
 use super::error::{Error, Result};
-use super::funnel::{self, Explanation, Funnel, Query};
+use super::funnel::{Explanation, Funnel, Query};
 use super::handoff::Handoff;
-use super::lease::{Lease, Ticket};
+use super::lease::{Lease, LeaseSummary};
+use super::limits::limited_lane;
 use super::moves::{self, Agent, Move};
 use super::policy::{Gate, Policy, StateId};
 use super::resume;
-use super::snapshot::{Item, Snapshot, Summary};
+use super::snapshot::{Item, ItemSummary, Snapshot};
 use super::table::Table;
 use super::text::{count, same};
 
@@ -37,13 +38,13 @@ pub struct Pickup {
     /// Whether it had that item already.
     pub resumed: bool,
     /// The item.
-    pub item: Option<Summary>,
+    pub item: Option<ItemSummary>,
     /// The state that it is now in.
     pub state: Option<String>,
     /// What the agent may do with it.
     pub gate: Option<Gate>,
     /// The lease; a dry run has none.
-    pub lease: Option<Ticket>,
+    pub lease: Option<LeaseSummary>,
     /// The last run's notes.
     pub handoff: Option<Handoff>,
     /// The ways out of the state.
@@ -97,6 +98,7 @@ impl Request {
     ) -> Bid {
         let mut lease = Lease::new(self.agent.as_str(), id, &snapshot.layout.name(), table.now);
         record_move(table, &mut lease, item, snapshot.taken_at, to);
+        lease.lane = limited_lane(table, item).map(String::from);
         lease.running_until = self.running_until;
         Bid { item: item.clone(), to, lease, limited: true }
     }
@@ -156,10 +158,10 @@ pub fn choose(
     };
     let reclaimed = funnel.candidates().find(|item| has_lease_of(item, agent) && expired(item));
     let chosen = reclaimed.or_else(|| funnel.candidates().nth(spread(funnel.equally_urgent())));
-    let pickup =
-        chosen.map(|item| funnel::admits(table, &request.query, item)).transpose()?.flatten();
+    let pickup = chosen.map(|item| funnel.pickup_of(item)).transpose()?.flatten();
     let Some((item, pickup)) = chosen.zip(pickup) else {
-        return Ok(Choice::Nothing(Box::new(funnel.explain())));
+        let nothing = || Ok(Choice::Nothing(Box::new(funnel.explain())));
+        return funnel.unknown_lane().map_or_else(nothing, Err);
     };
     let how = if reclaimed.is_some() { How::Reclaim } else { How::Claim };
     Ok(Choice::Take(Box::new(request.bid(table, snapshot, item, pickup.to, id)), how))
@@ -195,7 +197,7 @@ impl Pickup {
             item: Some(item.summary()),
             state: Some(table.policy[to].name.clone()),
             gate: table.policy[to].gate().cloned(),
-            lease: lease.map(Lease::ticket),
+            lease: lease.map(Lease::summary),
             moves: moves::legal(&Case::new(table, &item))?,
             dry_run: lease.is_none(),
             ..Self::default()

@@ -56,6 +56,12 @@ pub struct Presence {
     pub advanced_at: Option<Timestamp>,
 }
 
+/// What an agent's ref holds. Boards may share a home repository, and an agent's name.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Boards {
+    boards: Vec<Presence>,
+}
+
 impl Outcome {
     pub fn name(self) -> &'static str {
         match self {
@@ -82,7 +88,6 @@ impl Presence {
         now: Timestamp,
     ) -> Self {
         let now = whole_seconds(now);
-        let earlier = earlier.filter(|it| same(&it.project, project));
         let recent = |at: Timestamp| now.duration_since(at) < FAILURE_LAPSES;
         let streak = earlier.filter(|it| match outcome {
             Outcome::Advanced => false,
@@ -108,21 +113,30 @@ impl Presence {
     /// Whether this is worth a write, over what is `stored`.
     pub fn is_news(&self, stored: Option<&Self>) -> bool {
         stored.is_none_or(|stored| {
-            (self.outcome, &self.project) != (stored.outcome, &stored.project)
+            self.outcome != stored.outcome
                 || self.idle_since != stored.idle_since
                 || self.failing_since != stored.failing_since
                 || (self.failed_at > stored.failed_at && stored.failed_at < Some(stored.seen_at))
                 || self.seen_at.duration_since(stored.seen_at) >= REFRESH
         })
     }
+}
 
-    /// `None` for a ref that holds something else.
-    pub fn parse(record: &Record) -> Result<Option<Self>> {
-        stored::parse(record, SUBJECT, VERSION)
+impl Boards {
+    /// Empty for a ref that holds something else.
+    pub fn parse(record: &Record) -> Result<Self> {
+        stored::parse(record, SUBJECT, VERSION).map(Option::unwrap_or_default)
     }
 
-    pub fn message(&self) -> String {
-        stored::message(self, SUBJECT, VERSION)
+    pub fn on(&self, project: &str) -> Option<&Presence> {
+        self.boards.iter().find(|it| same(&it.project, project))
+    }
+
+    /// The message that stores `presence` beside those on other boards.
+    pub fn message_with(mut self, presence: Presence) -> String {
+        self.boards.retain(|it| !same(&it.project, &presence.project));
+        self.boards.push(presence);
+        stored::message(&self, SUBJECT, VERSION)
     }
 }
 
@@ -149,8 +163,8 @@ pub fn home_among(policy: &Policy, snapshot: &Snapshot, repos: &[&Repo]) -> Resu
         _ => Err(Error::invalid(
             "no_home",
             format!(
-                "the board has issues from {} repositories, and the policy does not say which one keeps its agents and tasks",
-                repos.len()
+                "the board has issues from {} repository, and the policy names none to keep its agents and tasks",
+                if repos.is_empty() { "no" } else { "more than one" }
             ),
             "set `repository = \"OWNER/NAME\"` under [lease]",
         )),
@@ -210,11 +224,17 @@ mod tests {
             sha: Sha(String::new()),
             message: message.to_owned(),
         };
-        let presence = Presence::parse(&record(frozen)).unwrap().unwrap();
-        assert_eq!(presence, history([(0, Advanced), (120, NoProgress)]).0);
-        assert_eq!(presence.message(), frozen.trim_end());
-        let newer = record(&frozen.replace("\"version\":1", "\"version\":2"));
-        assert_eq!(Presence::parse(&newer).unwrap_err().code, "newer_format");
-        assert_eq!(Presence::parse(&record("Fix a typo")), Ok(None));
+        let boards = Boards::parse(&record(frozen)).unwrap();
+        let presence = history([(0, Advanced), (120, NoProgress)]).0;
+        assert_eq!(boards.on("Acme/1"), Some(&presence));
+        assert_eq!(boards.clone().message_with(presence.clone()), frozen.trim_end());
+        let elsewhere = Presence::after(None, "ios-1", "acme/2", Idle, at(130));
+        let both = Boards::parse(&record(&boards.message_with(elsewhere.clone()))).unwrap();
+        assert_eq!((both.on("acme/1"), both.on("acme/2")), (Some(&presence), Some(&elsewhere)));
+
+        let code = |from, to| Boards::parse(&record(&frozen.replace(from, to))).unwrap_err().code;
+        assert_eq!(code("\"version\":1", "\"version\":2"), "newer_format");
+        assert_eq!(code("no-progress", "?"), "unreadable_ref");
+        assert_eq!(Boards::parse(&record("Fix a typo")), Ok(Boards::default()));
     }
 }

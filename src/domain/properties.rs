@@ -148,6 +148,19 @@ proptest! {
     }
 
     #[test]
+    fn the_counts_are_those_of_every_item_judged_alone(board in board(), query in query()) {
+        let table = Table::of(&POLICY, &board);
+        let alone = |item| Funnel::run(&table, &board, &query).unwrap().verdicts(item).unwrap().1;
+        let stopping = |item| alone(item).into_iter().filter(|it| !it.passed).map(|it| it.stage).collect();
+        let stopping: Vec<Vec<String>> = board.items.iter().map(stopping).collect();
+        for stage in explain(&board, &query).stages {
+            let removed = stopping.iter().filter(|names| names.first() == Some(&stage.name));
+            let removed_alone = removed.clone().filter(|names| names.len() == 1).count();
+            prop_assert_eq!((stage.removed, stage.removed_alone), (removed.count(), removed_alone));
+        }
+    }
+
+    #[test]
     fn each_relaxation_gains_what_it_promised(board in board(), query in query()) {
         let before = explain(&board, &query);
         for relaxation in before.relaxations {

@@ -16,7 +16,7 @@ use super::funnel::Query;
 use super::lanes::{LaneFunnel, survey};
 use super::policy::{Policy, State};
 use super::presence::{Outcome, Presence};
-use super::snapshot::{Item, Snapshot, Summary};
+use super::snapshot::{Item, ItemSummary, Snapshot};
 use super::table::Table;
 use super::text::same;
 
@@ -67,7 +67,7 @@ pub struct Lane {
 #[non_exhaustive]
 pub struct Holding {
     /// The item.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// The holder.
     pub agent: String,
     /// The item's state.
@@ -85,7 +85,7 @@ pub struct Holding {
 #[non_exhaustive]
 pub struct Blocker {
     /// The item.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// What stops it, if anybody said.
     pub reason: Option<String>,
     /// Who can lift the block.

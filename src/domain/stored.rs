@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, Result};
+use super::error::{Error, ErrorKind, Result};
 use super::snapshot::Record;
 
 #[derive(Serialize, Deserialize)]
@@ -17,20 +17,28 @@ pub fn message(value: &impl Serialize, subject: &str, version: u32) -> String {
     format!("{subject}\n\n{}", serde_json::json!(Versioned { version, value }))
 }
 
-/// `None` for a ref that holds something else, which may be written over. What a newer version
-/// wrote may not, and is an error.
+/// `None` for a ref that holds something else, which may be written over. One of ours that cannot
+/// be read may not, and is an error.
 pub fn parse<T: DeserializeOwned>(
     record: &Record,
     subject: &str,
     newest: u32,
 ) -> Result<Option<T>> {
-    let json = record.message.strip_prefix(subject).unwrap_or_default();
-    match serde_json::from_str::<Versioned<serde_json::Value>>(json) {
-        Ok(Versioned { version, .. }) if version > newest => Err(Error::failed(
-            "newer_format",
-            format!("{} has version {version}, and this build reads {newest}", record.name),
-            "upgrade board on this machine",
-        )),
-        read => Ok(read.ok().and_then(|it| T::deserialize(it.value).ok())),
+    let Some(json) = record.message.strip_prefix(subject) else { return Ok(None) };
+    let damaged = |cause: serde_json::Error| {
+        let hint = format!("delete that ref, with `git push origin :{}`", record.name);
+        Error::failed("unreadable_ref", format!("{} cannot be read: {cause}", record.name), hint)
+    };
+    let Versioned::<serde_json::Value> { version, value } =
+        serde_json::from_str(json).map_err(damaged)?;
+    if version > newest {
+        return Err(newer_format(ErrorKind::Failed, &record.name, version.into(), newest.into()));
     }
+    T::deserialize(value).map(Some).map_err(damaged)
+}
+
+/// `kind` tells a file that the user named from what was found on GitHub.
+pub fn newer_format(kind: ErrorKind, what: &str, version: u64, newest: u64) -> Error {
+    let message = format!("{what} has version {version}, and this build reads {newest}");
+    Error { kind, ..Error::failed("newer_format", message, "upgrade board on this machine") }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::change::{Change, LABELS};
+use super::expr::FieldKeys;
 use super::policy::{Actor, Policy, State, StateId, StateKind};
 use super::snapshot::{Item, Layout, Snapshot};
 use super::text::same;
@@ -15,6 +16,7 @@ pub struct Table<'a> {
     pub policy: &'a Policy,
     pub layout: &'a Layout,
     pub now: Timestamp,
+    pub keys: FieldKeys<'a>,
     /// The fields that decide a card's state.
     marks: Vec<&'a str>,
     /// The labels of free and held states.
@@ -41,7 +43,7 @@ impl<'a> Table<'a> {
         marks.dedup();
         let ordinary = policy.states.iter().filter(|state| state.is_free() || state.is_held());
         let labels = ordinary.flat_map(|state| &state.labels).map(String::as_str).collect();
-        Self { policy, layout, now, marks, labels }
+        Self { policy, layout, now, keys: FieldKeys::of(layout), marks, labels }
     }
 
     /// The table as of the moment that `snapshot` was taken.

@@ -6,10 +6,11 @@ const QUOTED_CHARS: usize = 200;
 
 /// Whether two names are the same without regard to case.
 pub fn same(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() {
-        a.eq_ignore_ascii_case(b)
-    } else {
-        a == b || a.to_lowercase() == b.to_lowercase()
+    // Every look at a card's field comes through here, and most differ in their first letter.
+    match a.bytes().zip(b.bytes()).find(|(x, y)| x != y && !x.eq_ignore_ascii_case(y)) {
+        None => a.len() == b.len(),
+        Some((x, y)) if x.is_ascii() && y.is_ascii() => false,
+        Some(_) => a.to_lowercase() == b.to_lowercase(),
     }
 }
 
@@ -19,12 +20,16 @@ pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
     };
     let word = fold(word);
-    known
-        .into_iter()
-        .map(|other| (strsim::jaro_winkler(&word, &fold(other)), other))
-        .filter(|(score, _)| *score > 0.8)
-        .min_by(|a, b| b.0.total_cmp(&a.0))
-        .map(|(_, other)| other)
+    let score = |other: &'a str| {
+        let folded = fold(other);
+        let score = strsim::jaro_winkler(&word, &folded);
+        // Jaro and Winkler miss two swapped letters in a short word.
+        let swapped = || {
+            strsim::osa_distance(&word, &folded) == 1 && strsim::levenshtein(&word, &folded) == 2
+        };
+        (score > 0.8 || swapped()).then_some((score, other))
+    };
+    known.into_iter().filter_map(score).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, other)| other)
 }
 
 /// A hint for an unknown `word`: the likely one, or else all that are known.
@@ -114,10 +119,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn names_match_in_any_case_and_any_script() {
+        let words = [
+            "",
+            "Todo",
+            "TODO",
+            "To",
+            "Ärger",
+            "äRGER",
+            "Arger",
+            "ΟΔΟΣ",
+            "οδος",
+            "🏗 Open",
+            "🏗 open",
+            "\u{212a}m",
+            "km",
+        ];
+        for (a, b) in words.iter().flat_map(|a| words.iter().map(move |b| (a, b))) {
+            assert_eq!(same(a, b), a.to_lowercase() == b.to_lowercase(), "{a} and {b}");
+        }
+    }
+
+    #[test]
     fn suggests_the_likely_word_and_no_far_one() {
         let keys = ["status", "execution_stage", "execution_lock"];
         assert_eq!(closest("exec_stage", keys), Some("execution_stage"));
         assert_eq!(closest("todo", ["Done", "Todo"]), Some("Todo"));
+        assert_eq!(closest("iso", ["Web", "iOS"]), Some("iOS"));
         assert_eq!(closest("banana", keys), None);
     }
 

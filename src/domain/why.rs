@@ -2,17 +2,18 @@
 
 use serde::Serialize;
 
+use super::caveats::Caveats;
 use super::error::Result;
 use super::funnel::{Funnel, Query, Verdict};
 use super::heal::{Finding, heal};
 use super::moves::{self, Move};
 use super::policy::{Policy, Safety};
-use super::snapshot::{ItemName, Snapshot, Summary};
+use super::snapshot::{ItemName, ItemSummary, Snapshot};
 use super::table::Table;
 
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Why {
-    pub item: Summary,
+    pub item: ItemSummary,
     pub pickable: bool,
     /// Its place among the candidates, from 1.
     pub rank: Option<usize>,
@@ -21,6 +22,8 @@ pub struct Why {
     pub verdicts: Vec<Verdict>,
     pub findings: Vec<Finding>,
     pub moves: Vec<Move>,
+    #[serde(flatten)]
+    pub caveats: Caveats,
 }
 
 pub fn why(policy: &Policy, snapshot: &Snapshot, name: &ItemName, query: &Query) -> Result<Why> {
@@ -37,5 +40,6 @@ pub fn why(policy: &Policy, snapshot: &Snapshot, name: &ItemName, query: &Query)
         verdicts,
         findings: healed.repair().into_iter().chain(healed.left()?).collect(),
         moves: moves::legal(&case)?,
+        caveats: Caveats::of(snapshot),
     })
 }

@@ -62,8 +62,8 @@ impl App {
             // A store of secrets that holds one line spells the line breaks out.
             (Some(id), (Some(pem), _)) => (id, pem.replace("\\n", "\n")),
             // The path stays out of the message: it may be the key, in the wrong variable.
-            (Some(id), (None, Some(path))) => match std::fs::read_to_string(path) {
-                Ok(pem) => (id, pem),
+            (Some(id), (None, Some(path))) => match std::fs::read(path) {
+                Ok(pem) => (id, encoding_rs::UTF_8.decode(&pem).0.into_owned()),
                 Err(why) => return Err(bad_app(format!("cannot read BOARD_APP_KEY_FILE: {why}"))),
             },
         };

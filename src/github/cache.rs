@@ -6,10 +6,10 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ring::digest::{Context, SHA256};
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 use super::credentials::{Credentials, Source};
 use super::endpoint::Endpoint;
@@ -27,12 +27,12 @@ pub struct Cache {
 }
 
 fn digest(parts: &[&[u8]]) -> String {
-    let mut hash = Context::new(&SHA256);
+    let mut hash = Sha256::new();
     for part in parts {
-        hash.update(&(part.len() as u64).to_le_bytes());
+        hash.update((part.len() as u64).to_le_bytes());
         hash.update(part);
     }
-    hex::encode(&hash.finish().as_ref()[..16])
+    hex::encode(&hash.finalize()[..16])
 }
 
 impl Cache {

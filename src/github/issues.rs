@@ -74,7 +74,7 @@ impl Client {
     pub(super) async fn send_comment(&self, item: &Item, body: &str) -> Result<(), Fault> {
         let issue = subject(item).cloned().ok_or_else(|| {
             let message = format!("{} is not an issue, so it cannot have comments", item.name());
-            Error::invalid("not_an_issue", message, "convert it to an issue")
+            Error::refused("not_an_issue", message, "convert it to an issue")
         })?;
         let variables = add_comment::Variables { issue, body: body.to_owned() };
         self.mutate(Call::new::<AddComment>(variables)).await.map(drop)

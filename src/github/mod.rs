@@ -46,7 +46,7 @@ use tower::{BoxError, Service};
 
 pub use credentials::Credentials;
 pub use endpoint::{Endpoint, is_loopback};
-pub use transport::{Stats, http_client};
+pub use transport::{AGENT, Stats, http_client};
 
 use self::credentials::Source;
 use self::fault::Fault;

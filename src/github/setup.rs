@@ -10,7 +10,8 @@ use super::operations::{
 };
 use super::{Client, owner_and_name};
 use crate::domain::error::{Error, Result};
-use crate::domain::snapshot::Field;
+use crate::domain::policy::Lack;
+use crate::domain::snapshot::{Field, Layout};
 use crate::domain::text::same;
 
 /// GitHub's limit for a single select.
@@ -37,7 +38,7 @@ pub struct Access {
 impl Client {
     /// The project and its fields, without its items.
     #[cfg(test)]
-    pub async fn layout(&self) -> Result<crate::domain::snapshot::Layout> {
+    pub async fn layout(&self) -> Result<Layout> {
         Ok(self.layout_of(self.heading().await?).await?)
     }
 
@@ -66,6 +67,19 @@ impl Client {
         });
         let push = repos.iter().map(|repo| (*repo).to_owned()).zip(push).collect();
         Ok(Access { edit_project, push })
+    }
+
+    /// Adds these fields and options in turn. A failure comes with how many were added before it.
+    pub async fn add_lacking(&self, layout: &Layout, lacks: &[Lack]) -> Result<(), (usize, Error)> {
+        for (done, lack) in lacks.iter().enumerate() {
+            let options: Vec<&str> = lack.options.iter().map(String::as_str).collect();
+            let added = match layout.field(&lack.field) {
+                Some(field) => self.add_options(field, &options).await,
+                None => self.create_field(&lack.field, &options).await,
+            };
+            added.map_err(|error| (done, error))?;
+        }
+        Ok(())
     }
 
     /// Creates a single select with these options or, given none, a text field.

@@ -25,7 +25,7 @@ use crate::app::ports::Budget;
 use crate::domain::error::{Error, Result};
 use crate::domain::text::{clip, plain};
 
-const AGENT: &str = concat!("trueboard/", env!("CARGO_PKG_VERSION"));
+pub const AGENT: &str = concat!("trueboard/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// GitHub allows 100 at once, for a token that a whole fleet shares.

@@ -22,9 +22,8 @@ use crate::domain::error::{Error, Result};
 use crate::domain::policy::{Destination, Service};
 use crate::domain::supervise::Flag;
 use crate::domain::text::age;
-use crate::github::{http_client, is_loopback};
+use crate::github::{AGENT, http_client, is_loopback};
 
-const AGENT: &str = concat!("trueboard/", env!("CARGO_PKG_VERSION"));
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Slack takes one message a second. A channel is for people, so the rest of a flood waits.

@@ -16,7 +16,7 @@ const MOST_FINDINGS: usize = 25;
 
 pub struct Group {
     pub id: String,
-    pub rule: &'static str,
+    pub rule: String,
     /// What the rule finds, in pieces of which every second is code.
     pub finds: Vec<&'static str>,
     pub fix: &'static str,
@@ -33,14 +33,14 @@ pub struct Row {
 
 /// Safe fixes first, and the largest group of each kind.
 pub fn of(findings: &[Finding], now: Timestamp) -> Vec<Group> {
-    let mut groups: IndexMap<(&'static str, Safety), Vec<&Finding>> = IndexMap::new();
+    let mut groups: IndexMap<(&str, Safety), Vec<&Finding>> = IndexMap::new();
     for finding in findings {
-        groups.entry((finding.rule, finding.fix)).or_default().push(finding);
+        groups.entry((&finding.rule, finding.fix)).or_default().push(finding);
     }
     groups.sort_by_cached_key(|(_, fix), findings| (*fix, Reverse(findings.len())));
-    let group = |((rule, fix), findings): ((&'static str, Safety), Vec<&Finding>)| Group {
+    let group = |((rule, fix), findings): ((&str, Safety), Vec<&Finding>)| Group {
         id: id("rule", &[rule, fix_name(fix)]),
-        rule,
+        rule: rule.to_owned(),
         finds: RULES
             .iter()
             .filter(|it| it.name == rule)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::domain::snapshot::Summary;
+use crate::domain::snapshot::ItemSummary;
 use crate::domain::text::{clip, plain};
 use crate::report::audit::subject;
 
@@ -47,7 +47,7 @@ pub struct Named {
 }
 
 impl Named {
-    pub fn of(item: &Summary) -> Self {
+    pub fn of(item: &ItemSummary) -> Self {
         // A draft's name is its title.
         let title = item.number.and(item.title.as_deref()).unwrap_or_default();
         Self { link: Link::new(&subject(item), item.url.as_deref()), title: text(title) }

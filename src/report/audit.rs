@@ -11,7 +11,7 @@ use crate::domain::change::{Change, LABELS};
 use crate::domain::heal::Finding;
 use crate::domain::policy::Safety;
 use crate::domain::rules::PHANTOM;
-use crate::domain::snapshot::Summary;
+use crate::domain::snapshot::ItemSummary;
 use crate::domain::text::{count, plain};
 
 pub fn text(audit: &Audit, view: &View) -> String {
@@ -24,7 +24,7 @@ pub fn text(audit: &Audit, view: &View) -> String {
 
     let mut groups: IndexMap<(&str, Safety), Vec<&Finding>> = IndexMap::new();
     for finding in &audit.findings {
-        groups.entry((finding.rule, finding.fix)).or_default().push(finding);
+        groups.entry((&finding.rule, finding.fix)).or_default().push(finding);
     }
     groups.sort_by_cached_key(|(_, fix), findings| (*fix, std::cmp::Reverse(findings.len())));
     for ((rule, fix), findings) in groups {
@@ -56,7 +56,7 @@ pub fn headline(audit: &Audit) -> String {
     }
     let mut seen = BTreeSet::new();
     let mut kinds: IndexMap<&str, usize> = IndexMap::new();
-    for finding in audit.findings.iter().filter(|it| it.item != Summary::default()) {
+    for finding in audit.findings.iter().filter(|it| it.item != ItemSummary::default()) {
         let kind = match finding.fix {
             _ if finding.rule == PHANTOM => "closed but not finished",
             Safety::Advice => "for a person to judge",
@@ -90,8 +90,8 @@ pub fn untrue_columns(audit: &Audit) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn subject(item: &Summary) -> String {
-    if *item == Summary::default() { "the board".to_owned() } else { item.name() }
+pub fn subject(item: &ItemSummary) -> String {
+    if *item == ItemSummary::default() { "the board".to_owned() } else { item.name() }
 }
 
 pub fn fix_name(fix: Safety) -> &'static str {

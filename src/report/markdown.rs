@@ -1,9 +1,9 @@
 //! Job summaries, for `$GITHUB_STEP_SUMMARY`.
 
 use super::{View, audit, run};
-use crate::app::batch::{Outcome, Run};
+use crate::app::batch::{HealReport, ItemReport};
 use crate::domain::audit::Audit;
-use crate::domain::snapshot::Summary;
+use crate::domain::snapshot::ItemSummary;
 use crate::domain::text::{clip, markdown};
 
 /// GitHub drops a step's summary of more than 1 MiB, and so many rows stay well under that.
@@ -13,21 +13,21 @@ pub fn of_audit(audit: &Audit, view: &View) -> String {
     let notes = audit::untrue_columns(audit).chain(audit.caveats.notes(audit.total));
     let rows = audit.findings.iter().map(|it| {
         let fix = format!("{} {}", audit::fix_name(it.fix), run::changes(&it.changes));
-        (&it.item, [it.rule.to_owned(), it.message.clone(), fix])
+        (&it.item, [it.rule.clone(), it.message.clone(), fix])
     });
     page(view, &audit::headline(audit), notes, ["Rule", "Finding", "Fix"], rows.collect())
 }
 
-pub fn of_run(run: &Run, verb: &str, view: &View) -> String {
+pub fn of_run(run: &HealReport, verb: &str, view: &View) -> String {
     let done = if run.dry_run { "planned" } else { "applied" };
-    let groups: [(&str, &Vec<Outcome>); 3] =
+    let groups: [(&str, &Vec<ItemReport>); 3] =
         [("failed", &run.failed), (done, &run.applied), ("left alone", &run.skipped)];
     let rows = groups.into_iter().flat_map(|(result, outcomes)| {
         outcomes
             .iter()
             .map(move |it| (&it.item, [it.rule.clone(), result.to_owned(), run::detail(it)]))
     });
-    let undo = run.run.iter().map(|id| format!("To put it back: board undo {id}"));
+    let undo = run.run.iter().map(|id| format!("To put it back: {} undo {id}", view.program));
     page(view, &run::headline(run, verb), undo, ["Rule", "Result", "Detail"], rows.collect())
 }
 
@@ -36,7 +36,7 @@ fn page(
     headline: &str,
     notes: impl Iterator<Item = String>,
     header: [&str; 3],
-    rows: Vec<(&Summary, [String; 3])>,
+    rows: Vec<(&ItemSummary, [String; 3])>,
 ) -> String {
     let mut lines =
         vec![format!("### {}: {}", markdown(&view.board), markdown(headline)), String::new()];
@@ -58,7 +58,7 @@ fn page(
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-fn link(item: &Summary) -> String {
+fn link(item: &ItemSummary) -> String {
     let name = markdown(&audit::subject(item));
     let url = item.url.as_deref().and_then(|url| url::Url::parse(url).ok());
     match url.filter(|url| url.scheme().starts_with("http")) {

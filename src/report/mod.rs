@@ -5,6 +5,7 @@ pub mod check;
 pub mod compare;
 pub mod explain;
 pub mod graph;
+pub mod init;
 pub mod instructions;
 pub mod item;
 pub mod lanes;
@@ -15,6 +16,8 @@ pub mod status;
 pub mod style;
 pub mod supervise;
 
+use crate::domain::error::Error;
+
 /// How and where the text will be shown.
 #[derive(Debug, Clone, Default)]
 pub struct View {
@@ -24,4 +27,22 @@ pub struct View {
     pub board: String,
     /// The start of a command that reaches the same board: `board --sandbox`.
     pub program: String,
+}
+
+impl View {
+    /// `advice` with each `board …` in backquotes reaching this board. Pasted without its flags,
+    /// a command from a rehearsal would write to the real one.
+    pub fn aim(&self, advice: &str) -> String {
+        let aimed = advice.replace("`board ", &format!("`{} ", self.program));
+        ["sandbox", "help"].iter().fold(aimed, |text, boardless| {
+            text.replace(
+                &format!("`{} {boardless} ", self.program),
+                &format!("`board {boardless} "),
+            )
+        })
+    }
+
+    pub fn aimed(&self, error: Error) -> Error {
+        Error { hint: self.aim(&error.hint), ..error }
+    }
 }

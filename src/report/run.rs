@@ -3,18 +3,18 @@
 use super::View;
 use super::audit::subject;
 use super::style::{BAD, BOLD, DIM, GOOD, NOTE, paint};
-use crate::app::batch::{Outcome, Run};
+use crate::app::batch::{HealReport, ItemReport};
 use crate::domain::change::Change;
 use crate::domain::journal::{Logged, Status};
 use crate::domain::text::{count, plain};
 
 /// `verb` is in the past: `healed`, `restored`.
-pub fn text(run: &Run, verb: &str, view: &View) -> String {
+pub fn text(run: &HealReport, verb: &str, view: &View) -> String {
     let mut lines = vec![format!("{}: {}", paint(BOLD, &view.board), plain(&headline(run, verb)))];
     for (style, mark, outcomes) in
         [(GOOD, "✓", &run.applied), (NOTE, "-", &run.skipped), (BAD, "✗", &run.failed)]
     {
-        let line = |it: &Outcome| {
+        let line = |it: &ItemReport| {
             format!(
                 "  {} {}  {}",
                 paint(style, mark),
@@ -30,7 +30,7 @@ pub fn text(run: &Run, verb: &str, view: &View) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-pub fn headline(run: &Run, verb: &str) -> String {
+pub fn headline(run: &HealReport, verb: &str) -> String {
     let done = match run.applied.len() {
         0 => "nothing written".to_owned(),
         n if run.dry_run => format!("dry run, would have {verb} {}", count(n, "item")),
@@ -42,7 +42,7 @@ pub fn headline(run: &Run, verb: &str) -> String {
     done + &others.collect::<String>()
 }
 
-pub fn detail(outcome: &Outcome) -> String {
+pub fn detail(outcome: &ItemReport) -> String {
     match &outcome.reason {
         Some(reason) => format!("{}: {reason}", outcome.message),
         None if outcome.changes.is_empty() => format!("{}: deleted the lease", outcome.message),

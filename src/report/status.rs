@@ -65,7 +65,7 @@ fn cell(column: Option<&Column>) -> (Style, String) {
 }
 
 fn lane(lane: &Lane, status: &Status) -> Row {
-    let unnamed = if status.lanes.len() == 1 { "All" } else { "No lane" };
+    let unnamed = if status.lanes.len() == 1 { "All items" } else { "No lane" };
     let own = |of: &Column| cell(lane.columns.iter().find(|column| column.status == of.status));
     let pickable = match &lane.reason {
         Some(reason) => (if lane.starved { BAD } else { DIM }, format!("0: {reason}")),

@@ -4,7 +4,7 @@ use super::View;
 use super::style::{BAD, BOLD, DIM, GOOD, NOTE, paint};
 use crate::app::supervise::Supervision;
 use crate::domain::policy::Rung;
-use crate::domain::snapshot::Summary;
+use crate::domain::snapshot::ItemSummary;
 use crate::domain::supervise::Flag;
 use crate::domain::supervise::plan::{Action, Deed, Fate};
 use crate::domain::text::{clip, count, plain};
@@ -24,7 +24,7 @@ pub fn text(result: &Supervision, acts: bool, view: &View) -> String {
         }
     }
     for unknown in result.unknown.iter().filter(|_| !acts || !result.actions.is_empty()) {
-        let named = (unknown.item != Summary::default()).then(|| unknown.item.name() + ": ");
+        let named = (unknown.item != ItemSummary::default()).then(|| unknown.item.name() + ": ");
         let message = format!("unknown: {}{}", named.unwrap_or_default(), unknown.message);
         lines.extend([String::new(), paint(NOTE, message)]);
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::domain::error::ErrorKind;
-use crate::domain::expr::{Expr, Subject};
+use crate::domain::expr::{Expr, FieldKeys, Subject};
 use crate::domain::snapshot::{FieldKind, ItemKind, Origin, Value};
 
 const FROZEN: &str = include_str!("../../tests/fixtures/formats/snapshot-v1.json");
@@ -114,11 +114,11 @@ fn ghs_list_gives_fields_kinds_and_what_is_missing() {
 fn an_expression_sees_what_gh_printed() {
     let snapshot = board(gh_items().to_string());
     for (item, printed) in snapshot.items.iter().zip(gh_items().as_array().unwrap()) {
-        let subject =
-            Subject { item, layout: &snapshot.layout, now: now(), state: None, lease: None };
+        let fields = &FieldKeys::of(&snapshot.layout);
+        let subject = Subject { item, fields, now: now(), state: None, lease: None };
         for (key, value) in printed.as_object().unwrap() {
             let source = format!(r#"(."{key}" | del(objects.current)) == {value}"#);
-            assert_eq!(Expr::compile(&source).unwrap().test(&subject), Ok(true), "{source}");
+            assert_eq!(Expr::compile(&source).unwrap().test(&subject, None), Ok(true), "{source}");
         }
     }
 }

@@ -41,8 +41,12 @@ pub async fn admit(
     let (mut head, body) = request.into_parts();
     let Some(identity) = server.settings.tokens.identify(head.headers.get(AUTHORIZATION)) else {
         let hint = "send Authorization: Bearer TOKEN; in a browser, give it as the password";
-        let refusal =
-            Refusal::new(StatusCode::UNAUTHORIZED, "bad_token", "this needs a valid token", hint);
+        let refusal = Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "unauthorized",
+            "this needs a valid token",
+            hint,
+        );
         // Only a browser wants to be asked for a password.
         let challenge = if head.uri.path() == "/" { "Basic realm=\"trueboard\"" } else { "Bearer" };
         return Ok(([(WWW_AUTHENTICATE, challenge)], refusal).into_response());

@@ -165,7 +165,7 @@ impl Sheet {
                 Safety::Unsafe => "unsafe",
                 Safety::Advice => "none",
             };
-            (labels([("rule", finding.rule), ("fix", fix)]), 1)
+            (labels([("rule", &finding.rule), ("fix", fix)]), 1)
         });
         self.gauges("findings", "What audit finds", findings);
         Ok(())

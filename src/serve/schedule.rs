@@ -127,13 +127,14 @@ async fn repeat<F>(server: Arc<Server>, name: &'static str, period: Duration, jo
 where
     F: Future<Output = Result<Option<String>>> + 'static,
 {
+    let say = |news: String| log(&server.settings.view.aim(&news));
     loop {
         let outcome = server.service.perform(async move |session| job(session).await).await;
         server.counters.count_job(name, outcome.is_ok());
         match outcome {
             Ok(None) => {}
-            Ok(Some(news)) => log(&format!("{name}: {news}")),
-            Err(error) => log(&format!("{name} failed: {error}; {}", error.hint)),
+            Ok(Some(news)) => say(format!("{name}: {news}")),
+            Err(error) => say(format!("{name} failed: {error}; {}", error.hint)),
         }
         sleep(period).await;
     }

@@ -42,8 +42,16 @@ impl Tokens {
                 [token, agent] => (token, Some(agent)),
                 _ => return Err(bad("there are more than two words")),
             };
-            if token.len() < SHORTEST || !token.is_ascii() {
-                return Err(bad(&format!("a token has at least {SHORTEST} characters, all ASCII")));
+            // A bearer token's alphabet, which keeps a placeholder from becoming a password.
+            let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._~+/".contains(c);
+            if token.len() < SHORTEST || !token.trim_end_matches('=').chars().all(is_allowed) {
+                return Err(bad(&format!(
+                    "a token is {SHORTEST} or more letters, digits and -._~+/"
+                )));
+            }
+            let is_hex = |word: &str| word.bytes().all(|byte| byte.is_ascii_hexdigit());
+            if agent.is_some_and(|word| word.len() >= SHORTEST && is_hex(word)) {
+                return Err(bad("the second word looks like a token, which has to come first"));
             }
             let agent = agent.map(str::parse).transpose();
             let agent = agent.map_err(|_| bad("the second word cannot be an agent's name"))?;
@@ -117,10 +125,17 @@ mod tests {
     #[test]
     fn a_bad_line_is_named_and_never_quoted() {
         let message = |text| Tokens::default().add("tokens", text).unwrap_err().message;
-        assert_eq!(
-            message("\nios-1 0123456789abcdef"),
-            "tokens:2: a token has at least 16 characters, all ASCII"
-        );
+        for line in [
+            "\nios-1 0123456789abcdef",
+            "\n${BOARD_SERVE_TOKEN}",
+            "\n[production-agents]",
+            "\nTOKEN=0123456789abcdef",
+            "\n\"0123456789abcdef\"",
+            "\n0123456789abcdef,ios-1",
+        ] {
+            assert_eq!(message(line), "tokens:2: a token is 16 or more letters, digits and -._~+/");
+        }
+        assert!(message("android-reviewer-1 0123456789abcdef").contains("has to come first"));
         assert_eq!(
             message("0123456789abcdef a/b"),
             "tokens:1: the second word cannot be an agent's name"

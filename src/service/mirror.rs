@@ -46,6 +46,8 @@ struct State {
     wants_bodies: bool,
     /// Absent until they have been asked for.
     details: Option<Result<Arc<Details>>>,
+    /// Why the last read of them failed, if it did.
+    details_failure: Option<Error>,
     /// Our latest writes and when they landed, to lay over a read that may have missed them.
     writes: VecDeque<(Instant, Lesson)>,
     reads: Reads,
@@ -166,7 +168,14 @@ impl Mirror {
         if !kept {
             self.refresh_details().await?;
         }
-        self.current()
+        let mut seen = self.current()?;
+        if let Some(error) = &lock(&self.state).details_failure {
+            seen.freshness.stale = true;
+            let reason =
+                || format!("the blockers and the agents are from an earlier read: {error}");
+            seen.freshness.reason.get_or_insert_with(reason);
+        }
+        Ok(seen)
     }
 
     /// If this fails, the details that were known stay.
@@ -175,6 +184,7 @@ impl Mirror {
         let board = Snapshot::clone(&self.current()?.snapshot);
         let details = Details::read(&**tracker, policy, board).await.map(Arc::new);
         let mut state = lock(&self.state);
+        state.details_failure = details.as_ref().err().cloned();
         if details.is_ok() || !matches!(state.details, Some(Ok(_))) {
             state.details = Some(details.clone());
             state.copy.iter_mut().for_each(|copy| copy.answers = Answers::default());

@@ -41,7 +41,7 @@ pub const OVERLOADED: &str = "overloaded";
 /// The code of a write that had not begun when the service was told to stop.
 pub const STOPPING: &str = "stopping";
 /// The code of a call that its token does not allow.
-pub const FORBIDDEN: &str = "forbidden";
+pub const FORBIDDEN: &str = "not_allowed";
 /// The code of a call that ended in a panic.
 pub const CRASHED: &str = "crashed";
 

@@ -11,7 +11,7 @@ use crate::domain::block::Block;
 use crate::domain::error::{ErrorKind, Result};
 use crate::domain::funnel::Query;
 use crate::domain::handoff::Handoff;
-use crate::domain::lease::Ticket;
+use crate::domain::lease::LeaseSummary;
 use crate::domain::moves::Caller;
 use crate::domain::pickup::Request;
 use crate::domain::policy::Safety;
@@ -140,7 +140,7 @@ impl Command {
     }
 }
 
-fn held(ticket: Ticket) -> (String, Timestamp) {
+fn held(ticket: LeaseSummary) -> (String, Timestamp) {
     (ticket.id, ticket.expires_at)
 }
 

@@ -21,6 +21,8 @@ fn bad_usage_exits_2_with_the_next_step() {
         (&["explain", "--bogus"][..], "--bogus"),
         (&["pickup"], "--agent"),
         (&["pickup", "--agent", "a b"], "letters, digits"),
+        (&["pickup", "--agent", "a", "--platform", "iso"], "did you mean \"iOS\"?"),
+        (&["next", "--agent", "a", "--platform", "tv"], "there is no lane \"tv\""),
         (&["audit", "--project", "acme/99"], "acme/99"),
         (&["audit", "--project", "acme"], "OWNER/N"),
         (&["why", "99999"], "not on this board"),
@@ -116,4 +118,89 @@ fn a_title_cannot_steer_the_terminal() {
         let text = String::from_utf8(text).unwrap();
         assert!(text.contains("Fix ]0;pwned  picked=false"), "{text:?}");
     }
+}
+
+#[test]
+fn advice_from_a_rehearsal_stays_in_the_sandbox() {
+    let home = Home::new();
+    fails(&home, 3, &["--sandbox", "heal", "--max-changes", "3"], "`board --sandbox heal --max");
+    let doctor = home.run(&["--sandbox", "doctor"]).exits(3).stdout;
+    assert!(doctor.contains("run `board --sandbox heal`"), "{doctor}");
+    fails(&home, 2, &["--sandbox", "audit", "--from", "x"], "`board sandbox reset");
+}
+
+#[test]
+fn a_file_that_lacks_what_is_asked_about_gives_no_plain_answer() {
+    let board = Board::incident();
+    let filter = [".content.body | length > 0"];
+    let explain = [&["explain", "--from", "board.json", "--filter"], &filter[..]].concat();
+    board.run(&["snapshot", "-o", "board.json"]).exits(0);
+    fails(&board, 2, &explain, "--bodies");
+    board.run(&["snapshot", "--bodies", "-o", "board.json"]).exits(0);
+    board.json(0, &explain);
+
+    let mut cut = board.json(0, &["snapshot"]);
+    (cut["items"], cut["missing"]) = (json!([]), json!(66));
+    board.write("cut.json", &cut.to_string());
+    let on_cut =
+        |code, words: &[&str]| board.json(code, &[words, &["--from", "cut.json"]].concat());
+    assert_eq!(on_cut(0, &["explain", "--all"])["complete"], false);
+    let heal = on_cut(3, &["heal", "--dry-run", "--strict"]);
+    assert!(heal["warnings"][0].as_str().unwrap().contains("cut off"), "{heal}");
+    let pickup = on_cut(1, &["pickup", "--dry-run", "--agent", "a"]);
+    assert_eq!(
+        (&pickup["picked"], &pickup["error"]["code"]),
+        (&json!(false), &json!("incomplete"))
+    );
+}
+
+#[test]
+fn notes_that_cannot_be_read_are_a_warning_and_stop_no_pickup() {
+    for command in ["pickup", "next"] {
+        let board = Board::empty();
+        let item = board.add(json!({"Status": "Todo"}));
+        let body = "<!-- trueboard {\"version\":1,\"kind\":\"handoff\",\"da -->";
+        board.act(json!({"do": "comment", "item": item, "body": body, "association": "MEMBER"}));
+        let answer = board.json(0, &[command, "--agent", "a"]);
+        assert_eq!((&answer["item"]["number"], &answer["handoff"]), (&json!(item), &json!(null)));
+        assert!(
+            answer["warnings"][0].as_str().unwrap().contains("delete that comment"),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn a_block_on_something_hidden_is_a_finding_and_is_not_lifted() {
+    let board = Board::empty();
+    let item = board.add(json!({"Status": "Todo", "Platform": "iOS"}));
+    let other = board.act(json!({"do": "add_issue", "off_board": true}))["number"].clone();
+    board.act(json!({"do": "add_issue", "repo": "acme/api", "number": 9, "off_board": true}));
+    board.act(json!({"do": "add_blocker", "item": item, "by": other}));
+    let why = [
+        "--reason",
+        "POST /builds answers 500",
+        "--unblocker",
+        "ops",
+        "--next",
+        "restart the service",
+    ];
+    board.json(0, &[&["block", &item.to_string(), "--on", "acme/api#9"], &why[..]].concat());
+    board.advance("1h");
+    board.act(json!({"do": "close", "item": other}));
+    board.act(json!({"do": "token", "token": "sandbox-token", "rights": {"hidden": ["acme/api"]}}));
+    let findings = board.json(3, &["audit"])["findings"].take();
+    assert_eq!((&findings[0]["rule"], &findings[1]), (&json!("blocker-unseen"), &json!(null)));
+    assert_eq!(board.json(0, &["heal"])["applied"], json!([]));
+}
+
+#[test]
+fn a_panic_in_jaq_is_only_the_filters_error() {
+    let filter = r#"["ae", "ea"][] | test("((a)|(e))+") | not"#;
+    let run = Home::new().run(&["--sandbox", "explain", "--filter", filter]).exits(2);
+    assert!(
+        run.stderr.starts_with("error: ") && !run.stderr.contains("panicked"),
+        "{}",
+        run.stderr
+    );
 }

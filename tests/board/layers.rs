@@ -2,18 +2,25 @@
 
 use std::path::Path;
 
-/// Each top-level module, and those that it may use besides `domain`.
+/// Each top-level module, and those that it may use besides `domain`. The command line may use any.
 const MAY_USE: &[(&str, &[&str])] = &[
     ("domain", &[]),
     ("app", &[]),
     ("config", &[]),
-    ("doctor", &[]),
     ("saved", &[]),
     ("sandbox", &[]),
     ("places", &[]),
     ("github", &["app"]),
     ("journal", &["app"]),
     ("report", &["app"]),
+    ("doctor", &["report"]),
+    ("page", &["report"]),
+    ("notify", &["app", "github"]),
+    ("service", &["app"]),
+    ("mcp", &["service"]),
+    ("serve", &["app", "github", "mcp", "notify", "page", "places", "report", "service"]),
+    ("connect", &["app", "github", "journal", "places", "sandbox"]),
+    ("library", &["app", "config", "connect", "github", "journal", "places", "sandbox"]),
 ];
 
 /// What would give the domain I/O or a clock.
@@ -69,12 +76,10 @@ fn used(text: &str) -> Vec<&str> {
 fn imports_point_inward() {
     let sources = sources();
     assert!(sources.len() > 100);
-    for (module, file, text) in &sources {
-        let allowed = MAY_USE.iter().find(|(name, _)| name == module).map(|(_, allowed)| *allowed);
+    for (module, file, text) in sources.iter().filter(|(module, ..)| module != "cli") {
+        let allowed = MAY_USE.iter().find(|(name, _)| name == module).map_or(&[][..], |it| it.1);
         for other in used(text).into_iter().filter(|other| other != module && *other != "domain") {
-            assert!(allowed.is_none_or(|allowed| allowed.contains(&other)), "{file} uses {other}");
-            assert!(other != "cli", "{file} uses the command line");
-            assert!(other != "doctor" || module == "cli", "{file} uses doctor");
+            assert!(allowed.contains(&other), "{file} uses {other}");
         }
     }
 }

@@ -12,6 +12,7 @@ mod init;
 mod instructions;
 mod lanes;
 mod layers;
+mod library;
 mod life;
 mod mcp;
 mod next;

@@ -39,7 +39,9 @@ pub fn stored(board: &Board, name: &str) -> Value {
     let found = state["refs"].as_array().unwrap().iter().find(|it| it["name"] == name);
     let json =
         |it: &Value| it["message"].as_str().unwrap().split_once('\n').unwrap().1.parse().unwrap();
-    found.map_or(Value::Null, json)
+    let mut stored = found.map_or(Value::Null, json);
+    // An agent's ref has an entry for each board.
+    stored.pointer_mut("/boards/0").map(Value::take).unwrap_or(stored)
 }
 
 #[track_caller]
@@ -148,6 +150,7 @@ fn a_lane_full_of_unapproved_specs_or_a_misspelt_one_is_not_refilled() {
         notes(&answer, "refill"),
         json!(["the lane Web is not low: it has 2 items awaiting approval"])
     );
+    board.policy(&POLICY.replace(r#"["pickup", "approval", "#, "["));
     let answer = board.json(5, &["next", "--agent", "web-2", "--platform", "wbe"]);
     assert_eq!(notes(&answer, "refill"), json!(["there is no lane wbe"]));
 }
@@ -416,7 +419,9 @@ fn a_missing_home_costs_a_pickup_nothing_and_is_an_error_for_next() {
     board.policy(&POLICY.replace("repository = \"acme/app\"", ""));
     assert_eq!(board.run(&["next", "--agent", "b"]).exits(0).stderr, "");
     board.act(json!({"do": "add_issue", "repo": "acme/api"}));
-    assert!(board.run(&["pickup", "--agent", "c"]).exits(0).stderr.contains("2 repositories"));
+    assert!(
+        board.run(&["pickup", "--agent", "c"]).exits(0).stderr.contains("more than one repository")
+    );
     assert_eq!(board.json(2, &["next", "--agent", "d"])["error"]["code"], "no_home");
 }
 

@@ -133,7 +133,6 @@ fn shipping_takes_a_completed_issue_and_a_recorded_run() {
 }
 
 #[test]
-#[cfg(unix)]
 fn an_advance_is_not_shipping_and_a_failing_agent_is_named() {
     let board = Board::empty();
     ready(&board);
@@ -237,7 +236,7 @@ fn a_file_is_written_whole_and_not_on_a_dry_run() {
     board.run(&["status", "--html", "board.html", "--dry-run"]).exits(0);
     assert!(!file.exists());
     let answer = board.json(0, &["status", "--html", "board.html"]);
-    assert_eq!(answer, json!({"file": "board.html", "total": 66}));
+    assert_eq!(answer, json!({"file": "board.html", "total": 66, "dry_run": false}));
     assert!(std::fs::read_to_string(file).unwrap().trim_end().ends_with("</html>"));
     assert_eq!(
         board.json(1, &["status", "--html", "no/such.html"])["error"]["code"],

@@ -1,5 +1,4 @@
 //! `board run`: a run's outcome is read from GitHub, and nothing of it is left behind.
-#![cfg(unix)]
 
 use std::process::Child;
 use std::time::{Duration, Instant};

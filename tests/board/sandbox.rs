@@ -50,7 +50,7 @@ fn state_lasts_between_commands_until_a_reset() {
     assert_eq!(pickup()["resumed"], true);
     assert_eq!(
         home.json(0, &["sandbox", "reset"]),
-        json!({"project": "acme/1", "total": 66, "unverified": 0})
+        json!({"project": "acme/1", "total": 66, "unverified": 0, "dry_run": false})
     );
     assert_eq!(pickup()["resumed"], false);
 }

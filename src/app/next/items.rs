@@ -59,7 +59,7 @@ impl Descent<'_> {
         let troubled =
             self.snapshot.items.iter().find(picked).filter(|it| maintenance::has_trouble(it));
         let Some(item) = troubled.cloned() else { return Ok(true) };
-        let comments = session.tracker.comments(&[&item]).await?.pop().unwrap_or_default();
+        let comments = session.thread(&item).await?;
         let table = self.table();
         let claim = Case::new(&table, &item).claim;
         let from = claim.lease().and_then(|lease| lease.from.as_deref());
@@ -127,10 +127,10 @@ impl Descent<'_> {
                 self.witness.outcome(Outcome::Picked);
                 let claim =
                     session.claim(&mut self.snapshot, &mut commits, bid, reading, still_due);
-                if let Some(Won { item, lease, handoff }) = claim.await? {
+                if let Some(Won { item, lease, notes: left }) = claim.await? {
                     let lease = Some(&lease).filter(|_| !session.dry_run);
                     let picked = Pickup::of(&self.table(), item, to, How::Claim, lease)?;
-                    let mut next = Next::of(Pickup { handoff, ..picked });
+                    let mut next = Next::of(left.added_to(picked));
                     self.begin(&listed, &mending, &mut next).await;
                     self.tried(Tier::Maintenance, found, notes);
                     return Ok(Some(next));

@@ -95,8 +95,9 @@ impl<'a> Descent<'a> {
     }
 
     fn end(self, found: Option<Next>) -> (Next, Snapshot) {
-        let Self { session, snapshot, tiers, explanation, warnings, .. } = self;
-        let next = found.unwrap_or_else(|| Next { explanation, ..Next::default() });
+        let Self { session, snapshot, tiers, explanation, mut warnings, .. } = self;
+        let mut next = found.unwrap_or_else(|| Next { explanation, ..Next::default() });
+        warnings.append(&mut next.warnings);
         (Next { tiers, warnings, dry_run: session.dry_run, ..next }, snapshot)
     }
 

@@ -105,7 +105,7 @@ impl Descent<'_> {
             task: Some(offer.task()),
             item: offer.item.as_ref().map(Item::summary),
             state: case.as_ref().and_then(Case::state_name).map(str::to_owned),
-            lease: Some(holder.ticket()).filter(|_| !self.session.dry_run),
+            lease: Some(holder.summary()).filter(|_| !self.session.dry_run),
             moves: case.as_ref().map(moves::legal).transpose()?.unwrap_or_default(),
             ..Next::default()
         })

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::app::grip::claim_ref;
 use crate::app::ports::Reading;
 use crate::app::session::Session;
-use crate::app::task::{self, Target, Tasks};
+use crate::app::target::{self, Target};
+use crate::app::task::Tasks;
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
 use crate::domain::error::Result;
@@ -90,7 +91,7 @@ impl<'a> Work<'a> {
         let Some(item) = self.read(Reading { body: true, ..Reading::default() }).await? else {
             return Ok(None);
         };
-        let comments = self.session.tracker.comments(&[&item]).await?.pop().unwrap_or_default();
+        let comments = self.session.thread(&item).await?;
         Sighting::new(item, &comments, &self.session.policy.team).map(Some)
     }
 
@@ -143,11 +144,11 @@ impl<'a> Work<'a> {
     }
 
     pub async fn renew(&self, running_until: Timestamp) -> Result<()> {
-        task::renew(self.session, &self.target, &self.caller, Some(running_until)).await.map(drop)
+        target::renew(self.session, &self.target, &self.caller, Some(running_until)).await.map(drop)
     }
 
     pub async fn give_back(&self) -> Result<()> {
-        task::release(self.session, &self.target, &self.caller, false).await.map(drop)
+        target::release(self.session, &self.target, &self.caller, false).await.map(drop)
     }
 
     /// What has advanced since the beginning.
@@ -190,7 +191,7 @@ impl<'a> Work<'a> {
         if let Target::Task(id) = &self.target {
             match self.task_lease(id).await?.holding(id, &self.caller) {
                 Ok(_) if advanced => {
-                    task::done(session, &self.target, &self.caller).await.map(drop)?
+                    target::done(session, &self.target, &self.caller).await.map(drop)?
                 }
                 Ok(_) => self.give_back().await?,
                 Err(_) => {}

@@ -8,10 +8,9 @@ use async_trait::async_trait;
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::ports::{Reading, Tracker};
+use super::ports::Tracker;
 use super::presence;
 use super::session::Session;
-use super::waits::look_up_waits;
 use crate::domain::error::{Error, Result};
 use crate::domain::policy::{Destination, Policy};
 use crate::domain::presence::home;
@@ -84,13 +83,12 @@ pub async fn look(
 /// Finds the flags, and says what has not been said.
 pub async fn supervise(session: &Session, courier: &dyn Courier) -> Result<Supervision> {
     let (tracker, policy) = (&*session.tracker, &*session.policy);
-    let mut snapshot = session.board(Reading { yields: true, ..session.reading() }).await?;
+    let snapshot = session.board_with_waits().await?;
     // A board with no issues has nowhere to keep a ledger, and nothing to put in one.
     if snapshot.repos().is_empty() && policy.lease.repository.is_none() {
         return look(tracker, policy, &snapshot).await;
     }
     let repo = home(policy, &snapshot)?;
-    look_up_waits(tracker, policy, &mut snapshot).await?;
     let (history, record) = history(tracker, policy, &snapshot).await?;
     let review = review(policy, &snapshot, Some(&history))?;
     let ledger = review.ledger.clone();

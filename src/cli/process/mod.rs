@@ -1,8 +1,6 @@
 //! Runs an agent's program on this machine, and sees to it that nothing of it is left behind.
 
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(not(unix), path = "windows.rs")]
-mod system;
+mod group;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -14,8 +12,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-pub use self::system::interrupt;
-use self::system::{Group, Guard};
+use self::group::{Group, Guard};
 use crate::app::run::{Process, Program};
 use crate::domain::waterfall::Next;
 
@@ -70,7 +67,7 @@ impl<B> Local<B> {
 impl<B: Fn(&Next) -> Briefing + Send + Sync> Program for Local<B> {
     fn check(&self) -> Result<(), String> {
         let program = Path::new(&self.program);
-        if system::may_start(program) {
+        if group::may_start(program) {
             return Ok(());
         }
         let name = program.display();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::domain::snapshot::{Field, FieldKind, Item, ItemKind, Layout, Origin, Snapshot, Value};
 
 /// GitHub allows a select field 50 options, so a field with far more is free text.
-const MOST_OPTIONS: usize = 100;
+const MOST_COLUMNS: usize = 100;
 
 pub struct Board<'a> {
     pub layout: &'a Layout,
@@ -49,7 +49,7 @@ impl<'a> Board<'a> {
             _ => None,
         });
         let options = grouped(listed.chain(shown));
-        let is_select = (1..=MOST_OPTIONS).contains(&options.len());
+        let is_select = (1..=MOST_COLUMNS).contains(&options.len());
         is_select.then_some(Select { name: &field.name, options })
     }
 

@@ -6,7 +6,7 @@ use crate::domain::policy::{Declared, Flag, Need, Roles, Scale, Team};
 use crate::domain::text::{same, suggest};
 
 /// GitHub allows 50 fields of 50 options.
-const MOST_OPTIONS: usize = 2_500;
+const MOST_DECLARED: usize = 2_500;
 
 pub fn team(node: &Node) -> Team {
     Team {
@@ -24,8 +24,8 @@ pub fn logins(list: &Node) -> Vec<String> {
 impl Reader<'_> {
     pub(super) fn declare_fields(&mut self, table: &Node) {
         let mut options = table.entries().iter().flat_map(|(_, list)| list.list());
-        if let Some(extra) = options.nth(MOST_OPTIONS) {
-            let message = format!("a policy may list at most {MOST_OPTIONS} options");
+        if let Some(extra) = options.nth(MOST_DECLARED) {
+            let message = format!("a policy may list at most {MOST_DECLARED} options");
             self.mistake(&extra.span, message, "list only the fields that it uses");
         }
         for (name, list) in table.entries() {

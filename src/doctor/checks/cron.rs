@@ -98,6 +98,9 @@ pub fn check(facts: &Facts) -> Findings {
     for job in facts.jobs.iter().flatten() {
         let mut found = of_state(facts, job, off.is_none());
         if job.enabled {
+            if let Some(id) = job.agent.as_deref().filter(|id| facts.fleet.agent(id).is_none()) {
+                findings.gap(&Gap(format!("{} runs as {id}, which is not configured", job.name)));
+            }
             found.extend(of_prompt(facts, job, &mut findings));
             found.extend(of_history(facts, job, &mut findings));
         }

@@ -48,7 +48,7 @@ pub fn check(facts: &Facts) -> Findings {
     let calls = calls(facts, &mut findings);
     refused_models(facts, &calls, &mut findings);
     if calls.is_empty() {
-        findings.gap(&Gap("no agent bypasses the fallbacks, but no log, run or transcript shows whether the models answer".into()));
+        findings.gap(&Gap("no log, run or transcript shows whether the models answer".into()));
     }
     findings.healthy = format!(
         "no agent bypasses the fallbacks; no refusal stands in {}",

@@ -83,6 +83,27 @@ impl Config {
             }
         }
         let agents = &self.root["agents"];
+        let entries = agents["entries"].as_object().into_iter().flat_map(Map::values);
+        let listed = agents["list"].as_array().into_iter().flatten();
+        for agent in entries.chain(listed).chain([&agents["defaults"]]) {
+            let (model, beat) = (&agent["model"], &agent["heartbeat"]);
+            let fallbacks = &model["fallbacks"];
+            let shapes = [
+                (
+                    "a model is neither a name nor an object",
+                    model,
+                    model.is_string() || model.is_object(),
+                ),
+                ("a model's fallbacks are not a list", fallbacks, fallbacks.is_array()),
+                ("a heartbeat is not an object", beat, beat.is_object()),
+            ];
+            if let Some((what, ..)) = shapes.iter().find(|(_, it, fits)| !it.is_null() && !fits) {
+                return unknown(what);
+            }
+        }
+        if self.get("cron.enabled").is_some_and(|found| !found.value.is_boolean()) {
+            return unknown("cron.enabled is neither true nor false");
+        }
         let named = |entry: &Value| super::text(&entry["id"]).is_some();
         match (&agents["entries"], &agents["list"]) {
             (Value::Object(map), _) if map.values().all(Value::is_object) => Ok(()),

@@ -36,7 +36,7 @@ impl Database {
         let private_index = beside("-wal") && !beside("-shm");
         let mode = if private_index {
             // A copy, which no gateway has open: index its log in memory, without locks.
-            if cfg!(windows) { "vfs=win32-none" } else { "vfs=unix-none" }
+            "vfs=unix-none"
         } else if beside("-wal") || beside("-journal") {
             "readonly_shm=1"
         } else {

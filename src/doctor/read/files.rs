@@ -78,13 +78,19 @@ pub fn lines(path: &Path, mut each: impl FnMut(usize, &str)) -> Result<usize, Ga
     stream().map_err(|error| Gap::at(path, error))
 }
 
+/// OpenClaw cuts long results by UTF-16 units, and writes the half of an emoji that is left as an
+/// escape, which JavaScript reads and serde does not.
+pub fn json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&text.replace("\\ud", "\\ufffd")))
+}
+
 /// Hands each object of a JSON Lines file to `each`. Returns how many were too long to read.
 /// A last line cut short by a write in progress is passed over; other damage is a gap.
 pub fn json_lines(path: &Path, mut each: impl FnMut(usize, Value)) -> Result<usize, Gap> {
     let (mut torn, mut damaged, mut whole) = (None, None, 0);
     let overlong = lines(path, |number, line| {
         damaged = damaged.or(torn.take());
-        match serde_json::from_str::<Value>(line) {
+        match json(line) {
             Ok(record) if record.is_object() => {
                 whole += 1;
                 each(number, record);

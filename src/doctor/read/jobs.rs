@@ -39,14 +39,21 @@ impl Job {
             .filter(|_| record["payload"].is_object());
         let id =
             id.ok_or_else(|| Gap::at(file, "unknown format: a job has no id or no payload"))?;
+        // OpenClaw's `coercePayload` takes any letter case, and a message with no kind.
+        let mut payload = record["payload"].clone();
+        let is_turn = text(&payload["kind"])
+            .map_or(text(&payload["message"]).is_some(), |it| it.eq_ignore_ascii_case("agentTurn"));
+        if is_turn {
+            payload["kind"] = json!("agentTurn");
+        }
         Ok(Self {
             id: id.to_owned(),
             name: text(&record["name"]).unwrap_or(id).to_owned(),
             agent: text(&record["agentId"]).map(normal_id).or_else(|| fleet.default.clone()),
             enabled: record["enabled"] != false,
-            isolated: record["sessionTarget"] != "main" && record["payload"]["kind"] == "agentTurn",
+            isolated: record["sessionTarget"] != "main" && is_turn,
             runs_per_day: schedule::runs_per_day(&record["schedule"]),
-            payload: record["payload"].clone(),
+            payload,
             state: record["state"].clone(),
             source: Evidence::key(file, format!("job {id}")),
             runs: Ok(Vec::new()),
@@ -137,7 +144,7 @@ fn from_database(database: &Database, fleet: &Fleet) -> Result<Vec<Job>, Gap> {
 }
 
 fn object(database: &Database, column: &str, json: Option<&str>) -> Result<Value, Gap> {
-    let value = serde_json::from_str(json.unwrap_or("{}")).ok().filter(Value::is_object);
+    let value = files::json(json.unwrap_or("{}")).ok().filter(Value::is_object);
     value.ok_or_else(|| {
         Gap::at(&database.path, format!("unknown format: {column} is not a JSON object"))
     })

@@ -101,6 +101,9 @@ impl Logs {
         let (mut read, mut end, mut undated, mut last) = (0, None, None, String::new());
         let overlong = files::lines(path, |number, raw| {
             read += 1;
+            // OpenClaw colours its output even when that goes to a file.
+            let plain = raw.contains('\x1b').then(|| anstream::adapter::strip_str(raw).to_string());
+            let raw = plain.as_deref().unwrap_or(raw);
             if raw.starts_with(|c: char| c == '{' || c.is_ascii_digit())
                 && (raw.ends_with('}') || !raw.starts_with('{'))
             {
@@ -211,14 +214,8 @@ fn find(installation: &Installation, config: &Config) -> Vec<Result<Vec<PathBuf>
     found
 }
 
-#[cfg(unix)]
 fn owner(path: &Path) -> Option<u32> {
     path.metadata().ok().map(|found| std::os::unix::fs::MetadataExt::uid(&found))
-}
-
-#[cfg(not(unix))]
-fn owner(_: &Path) -> Option<u32> {
-    None
 }
 
 /// A line of the JSON log, or of the service's output.
@@ -230,7 +227,7 @@ struct Line {
 
 impl Line {
     fn parse(raw: &str) -> Self {
-        let Some(record) = serde_json::from_str(raw).ok().filter(Value::is_object) else {
+        let Some(record) = files::json(raw).ok().filter(Value::is_object) else {
             let (first, rest) = raw.split_once(' ').unwrap_or((raw, ""));
             let at = first.trim_matches(['[', ']']).parse().ok();
             return Self { at, text: rest.to_owned(), record: Value::Null };

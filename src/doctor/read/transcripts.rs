@@ -174,7 +174,7 @@ impl Transcripts {
                 let unpacked = || zstd::bulk::decompress(&packed?, LONGEST_LINE as usize).ok();
                 let bytes = json.map(String::into_bytes).or_else(unpacked);
                 let source = || Evidence::key(&database.path, format!("session {id}, event {seq}"));
-                match bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+                match bytes.and_then(|bytes| files::json(str::from_utf8(&bytes).ok()?).ok()) {
                     Some(event) => transcript.add(&event, source),
                     None => damaged = damaged.or(Some(seq)),
                 }

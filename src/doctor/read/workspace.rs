@@ -130,14 +130,8 @@ fn content(path: &Path, found: &Metadata, root: &Path, layout: Layout) -> Result
     }
 }
 
-#[cfg(unix)]
 fn names(file: &Metadata) -> u64 {
     std::os::unix::fs::MetadataExt::nlink(file)
-}
-
-#[cfg(not(unix))]
-fn names(_: &Metadata) -> u64 {
-    1
 }
 
 fn is_set_up(workspace: &Path, shared: &Shared) -> Result<bool, Gap> {

@@ -25,7 +25,6 @@ fn a_first_run_file_is_harmless_once_it_no_longer_reaches_the_agent() {
     assert_all_pass(&plan.write());
 }
 
-#[cfg(unix)]
 #[test]
 fn links_are_refused_by_each_releases_rule() {
     use std::fs;

@@ -269,3 +269,41 @@ fn no_secret_or_control_character_reaches_the_report() {
         }
     }
 }
+
+#[test]
+fn what_openclaw_itself_writes_or_accepts_reads_as_the_plain_form() {
+    let mut plan = Plan::new(Layout::Older, &[Fault::QuietPrompt], NOW_MS);
+    let plain = render(&examined(&plan.write()), None).matches("-pickup").count();
+    plan.jobs[0]["payload"]["kind"] = json!("agentturn");
+    plan.jobs[1]["payload"].as_object_mut().unwrap().remove("kind");
+    assert_eq!(render(&examined(&plan.write()), None).matches("-pickup").count(), plain);
+
+    let plan = healthy(Layout::Older);
+    let (claw, (agent, session, _)) = (plan.write(), &plan.sessions[0]);
+    let half_an_emoji = r#"{"type":"message","message":{"role":"toolResult","text":"cut \ud83d"}}"#;
+    let path = format!("agents/{agent}/sessions/{session}.jsonl");
+    claw.write(
+        &path,
+        format!("{half_an_emoji}\n{}", fs::read_to_string(claw.dir().join(&path)).unwrap()),
+    );
+    assert_all_pass(&claw);
+    let coloured = "\x1b[90m2026-09-21T14:00:00Z\x1b[39m discord: Max reconnect attempts\n";
+    claw.write("logs/openclaw.log", coloured);
+    sole_problem(&claw, Name::Chat);
+}
+
+#[test]
+fn a_setting_of_the_wrong_type_or_an_unknown_agent_passes_nothing() {
+    for (key, value) in [
+        ("model", json!(["other/coder"])),
+        ("model", json!({"primary": "other/coder", "fallbacks": "acme/small"})),
+        ("heartbeat", json!("0m")),
+    ] {
+        let mut plan = healthy(Layout::Current);
+        plan.config["agents"]["entries"]["web"][key] = value;
+        assert_eq!(named(&examined(&plan.write()), Outcome::Skipped).len(), 6, "{key}");
+    }
+    let mut plan = healthy(Layout::Current);
+    plan.jobs[0]["agentId"] = json!("gone");
+    assert_eq!(named(&examined(&plan.write()), Outcome::Skipped), ["cron"]);
+}

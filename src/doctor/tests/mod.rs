@@ -11,6 +11,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::check::{Evidence, Name, Problem};
 use super::*;
 use openclaw::{FAULTS, Fault, LAYOUTS, Layout, OpenClaw, Plan};
 

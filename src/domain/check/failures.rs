@@ -48,7 +48,7 @@ fn failure(table: &Table<'_>, space: &Space, chain: &[&Expr], own: &[Fact]) -> O
     cards.map(|fact| [own, fact.as_slice()].concat()).find_map(|facts| {
         let item = card::item(table, &facts);
         let case = Case::new(table, &item);
-        let mut verdicts = chain.iter().map(|expr| (expr, expr.test(&case.subject())));
+        let mut verdicts = chain.iter().map(|expr| (expr, expr.test(&case.subject(), None)));
         let (expr, verdict) = verdicts.find(|(_, verdict)| *verdict != Ok(true))?;
         let message = format!("{} fails: {}", expr.source(), verdict.err()?);
         let hint = "make it hold for every item: `// \"\"` gives an unset field a value, and `[]?` skips an unset list";

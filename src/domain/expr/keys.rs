@@ -1,5 +1,8 @@
 //! The keys of an item as an expression sees it, and how field names become keys.
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
 use super::Expr;
 use crate::domain::snapshot::{Field, Layout};
 use crate::domain::text::closest;
@@ -91,14 +94,38 @@ pub fn snake_key(field_name: &str) -> String {
 
 /// The field that a top-level key reads, if it is not a built-in key.
 pub fn field_for_key<'a>(layout: &'a Layout, key: &str) -> Option<&'a Field> {
+    layout.fields.get(position(layout, key)?)
+}
+
+fn position(layout: &Layout, key: &str) -> Option<usize> {
     let fields = || layout.fields.iter();
-    let as_gh = fields().find(|field| gh_chars(&field.name).eq(key.chars()));
+    let as_gh = fields().position(|field| gh_chars(&field.name).eq(key.chars()));
     if matches!(key, "id" | "title" | "content") {
         None
     } else if as_gh.is_some() || OURS.contains(&own(key)) || GH.contains(&key) {
         as_gh
     } else {
-        fields().find(|field| snake_chars(&field.name).eq(key.chars()))
+        fields().position(|field| snake_chars(&field.name).eq(key.chars()))
+    }
+}
+
+/// A layout's fields by key. The index is made when an expression first needs it.
+#[derive(Debug, Clone)]
+pub struct FieldKeys<'a> {
+    pub(super) layout: &'a Layout,
+    positions: OnceLock<BTreeMap<String, usize>>,
+}
+
+impl<'a> FieldKeys<'a> {
+    pub fn of(layout: &'a Layout) -> Self {
+        Self { layout, positions: OnceLock::new() }
+    }
+
+    /// As [`field_for_key`].
+    pub(super) fn field(&self, key: &str) -> Option<&'a Field> {
+        let entry = |key: String| position(self.layout, &key).map(|at| (key, at));
+        let all = || known_keys(self.layout).into_iter().filter_map(entry).collect();
+        self.layout.fields.get(*self.positions.get_or_init(all).get(key)?)
     }
 }
 

@@ -6,6 +6,7 @@ mod budget;
 mod clauses;
 mod keys;
 mod library;
+mod memo;
 mod mistakes;
 mod program;
 mod reads;
@@ -19,12 +20,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use keys::{field_for_key, known_keys, snake_key, unknown_paths};
+pub use keys::{FieldKeys, field_for_key, known_keys, snake_key, unknown_paths};
+pub use memo::Memo;
 pub use view::shown;
 
-use super::snapshot::{Item, Layout};
+use super::snapshot::Item;
 use program::Program;
 use reads::Reads;
+use view::Shape;
 
 /// A compiled expression. Cloning it is cheap.
 #[derive(Clone)]
@@ -33,6 +36,7 @@ pub struct Expr(Arc<Compiled>);
 struct Compiled {
     source: String,
     reads: Reads,
+    shape: Shape,
     program: Program,
 }
 
@@ -49,7 +53,7 @@ pub struct SyntaxError {
 #[derive(Debug, Clone, Copy)]
 pub struct Subject<'a> {
     pub item: &'a Item,
-    pub layout: &'a Layout,
+    pub fields: &'a FieldKeys<'a>,
     /// GitHub's clock, which is also jq's `now`.
     pub now: Timestamp,
     /// `.state`: the name of the item's state, if it is legal.
@@ -79,7 +83,8 @@ impl Expr {
         let term = syntax::parse(source, &syntax::lex(source)?)?;
         let reads = Reads::of(&term);
         let program = Program::compile(source, term)?;
-        Ok(Self(Arc::new(Compiled { source: source.to_owned(), reads, program })))
+        let shape = Shape::of(&reads);
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), reads, shape, program })))
     }
 
     /// The conditions of `source`, each compiled alone. An item passes them all exactly when it
@@ -100,13 +105,25 @@ impl Expr {
         &self.0.source
     }
 
-    /// Whether any output is neither `false` nor `null`. An error is one short line.
-    pub fn test(&self, subject: &Subject<'_>) -> Result<bool, String> {
-        self.0.program.test(view::item(subject, &self.0.reads), subject.now)
+    /// Whether any output is neither `false` nor `null`. An error is one short line. A `memo`
+    /// serves one expression, at one `now`.
+    pub fn test(&self, subject: &Subject<'_>, memo: Option<&Memo>) -> Result<bool, String> {
+        let Compiled { shape, program, reads, .. } = &*self.0;
+        let decide = |values| program.test(shape.fill(values), subject.now);
+        match (shape.values(subject), memo.filter(|_| !reads.body)) {
+            (None, _) => program.test(view::whole(subject), subject.now),
+            (Some(values), Some(memo)) => memo.answer(values, decide),
+            (Some(values), None) => decide(values),
+        }
     }
 
     pub fn reads_body(&self) -> bool {
         self.0.reads.body
+    }
+
+    /// Using `.content` or the item as a whole may read the body, but does not name it.
+    pub fn names_body(&self) -> bool {
+        self.paths().iter().any(|path| *path == ["content", "body"])
     }
 
     /// Whether it names `.issue`, `.prs` or `.lease`. Using the item as a whole does not count:

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::domain::snapshot::Layout;
 
 fn layout() -> Layout {
     let names = ["Status", "Execution Stage", "ETA", "Story Points", "Sprint", "Platform"];
@@ -30,10 +31,10 @@ fn item() -> Item {
     .unwrap()
 }
 
-fn subject<'a>(item: &'a Item, layout: &'a Layout) -> Subject<'a> {
+fn subject<'a>(item: &'a Item, fields: &'a FieldKeys<'a>) -> Subject<'a> {
     let now = "2026-03-10T00:00:00Z".parse().unwrap();
     let lease = Some(LeaseView { agent: "a", id: "7f", expires_at: now });
-    Subject { item, layout, now, state: Some("needs-spec"), lease }
+    Subject { item, fields, now, state: Some("needs-spec"), lease }
 }
 
 fn compiled(source: &str) -> Expr {
@@ -41,7 +42,7 @@ fn compiled(source: &str) -> Expr {
 }
 
 fn run(source: &str) -> Result<bool, String> {
-    compiled(source).test(&subject(&item(), &layout()))
+    compiled(source).test(&subject(&item(), &FieldKeys::of(&layout())), None)
 }
 
 fn all_hold(sources: &str) {
@@ -119,7 +120,7 @@ fn a_field_keeps_the_key_that_gh_gives_it() {
     layout.fields[0].name = "State".into();
     item.values[0].field = "State".into();
     let expr = compiled(r#".state == "Todo" and ._state == "needs-spec""#);
-    assert_eq!(expr.test(&subject(&item, &layout)), Ok(true));
+    assert_eq!(expr.test(&subject(&item, &FieldKeys::of(&layout)), None), Ok(true));
 }
 
 #[test]
@@ -213,6 +214,22 @@ fn it_knows_what_it_reads() {
 }
 
 #[test]
+fn leaving_out_the_keys_that_are_not_read_changes_no_answer() {
+    all_hold(
+        r#"
+        .issue.state == "OPEN" and (.issue | length) == 9
+        ._issue.blockers[0].number == 2 and .issue.sub_issues == 0
+        .issue | has("reason") and (has("nothing") | not)
+        .issue as $truth | $truth.open_blockers == 0 and ($truth | keys | length) == 9
+        .content | {number, type} == {number: 7, type: "Issue"}
+        (.content // .issue) | .number == 7 and (to_entries | length) == 6
+        [.content, .issue] | map(length) == [6, 9]
+        select(.content.number == 7) | .content[("ti", "x") + "tle"] == "Fix login"
+        "#,
+    );
+}
+
+#[test]
 fn the_listed_keys_are_the_built_ones() {
     for (path, each) in [("issue", ""), ("lease", ""), ("prs", "[]"), ("issue.blockers", "[]")] {
         let place: Vec<String> = path.split('.').map(str::to_owned).collect();
@@ -228,7 +245,7 @@ fn the_listed_keys_are_the_built_ones() {
 #[test]
 fn a_value_is_shown_as_short_text() {
     let (item, layout) = (item(), layout());
-    let shown = |key: &str| shown(&subject(&item, &layout), &[key.to_owned()]);
+    let shown = |key: &str| shown(&subject(&item, &FieldKeys::of(&layout)), &[key.to_owned()]);
     assert_eq!(shown("labels").as_deref(), Some("bug, ios"));
     assert_eq!(shown("sprint").as_deref(), Some("S1"));
     assert_eq!(shown("story_points").as_deref(), Some("3"));

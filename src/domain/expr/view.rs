@@ -10,10 +10,43 @@ use super::{LeaseView, Subject, keys};
 use crate::domain::snapshot::{Issue, Item, ItemKind, Iteration, Milestone, Value};
 use crate::domain::text::clip;
 
-pub(super) fn item(subject: &Subject<'_>, reads: &Reads) -> Val {
-    let all = reads.everything.then(|| keys::known_keys(subject.layout));
-    let entry = |key: &String| Some((text(key), value(subject, key, reads.body)?));
-    Val::obj(all.as_ref().unwrap_or(&reads.keys).iter().filter_map(entry).collect())
+/// The keys that an expression reads; `None` if it may read any.
+pub(super) struct Shape(Option<Vec<Member>>);
+
+struct Member {
+    key: String,
+    /// The key as jq has it, which is made once for all items.
+    name: Val,
+    /// For `.content` and `.issue`, the keys below it; `None` if any may be read.
+    parts: Option<Vec<String>>,
+}
+
+impl Shape {
+    pub fn of(reads: &Reads) -> Self {
+        let member = |key: &String| {
+            let below = reads.paths.iter().filter(|path| path.first() == Some(key));
+            let parts = below.map(|path| path.get(1).cloned()).collect();
+            Member { key: key.clone(), name: text(key), parts }
+        };
+        Self((!reads.everything).then(|| reads.keys.iter().map(member).collect()))
+    }
+
+    /// What the item has under each key, unless any key may be read.
+    pub fn values(&self, subject: &Subject<'_>) -> Option<Vec<Option<Val>>> {
+        let read = |member: &Member| value(subject, &member.key, member.parts.as_deref());
+        Some(self.0.as_ref()?.iter().map(read).collect())
+    }
+
+    /// The object that holds [`Self::values`].
+    pub fn fill(&self, values: Vec<Option<Val>>) -> Val {
+        let entries = self.0.iter().flatten().zip(values);
+        Val::obj(entries.filter_map(|(key, value)| Some((key.name.clone(), value?))).collect())
+    }
+}
+
+pub(super) fn whole(subject: &Subject<'_>) -> Val {
+    let entry = |key: &String| Some((text(key), value(subject, key, None)?));
+    Val::obj(keys::known_keys(subject.fields.layout).iter().filter_map(entry).collect())
 }
 
 /// The value at one of an expression's paths as short text, or nothing when it is unset.
@@ -39,22 +72,22 @@ pub fn shown(subject: &Subject<'_>, path: &[String]) -> Option<String> {
         }
     }
     let (key, below) = path.split_first()?;
-    let value = below.iter().fold(value(subject, key, true)?, |value, key| member(&value, key));
+    let value = below.iter().fold(value(subject, key, None)?, |value, key| member(&value, key));
     let value = Some(value).filter(|value| *value != Val::Null)?;
     Some(clip(&words(&value), 80)).filter(|text| !text.is_empty())
 }
 
 /// Nothing for a key that gh would leave out.
-fn value(subject: &Subject<'_>, key: &str, with_body: bool) -> Option<Val> {
+fn value(subject: &Subject<'_>, key: &str, parts: Option<&[String]>) -> Option<Val> {
     let item = subject.item;
-    if let Some(field) = keys::field_for_key(subject.layout, key) {
+    if let Some(field) = subject.fields.field(key) {
         let exact = item.values.iter().find(|stored| stored.field == field.name);
         return Some(stored(&exact.or_else(|| item.stored(&field.name))?.value, subject));
     }
     match keys::own(key) {
         "id" => Some(text(&item.id.0)),
         "title" => (item.kind != ItemKind::Redacted).then(|| text(&item.title)),
-        "content" => Some(content(item, with_body)),
+        "content" => Some(content(item, parts)),
         "repository" => repository_url(item).map(Val::from),
         "labels" => list(item.labels.iter()),
         "assignees" => list(item.assignees.iter()),
@@ -66,7 +99,7 @@ fn value(subject: &Subject<'_>, key: &str, with_body: bool) -> Option<Val> {
             }
         }
         "state" => Some(subject.state.map_or(Val::Null, text)),
-        "issue" => Some(item.issue.as_ref().map_or(Val::Null, issue)),
+        "issue" => Some(item.issue.as_ref().map_or(Val::Null, |it| issue(it, parts))),
         "prs" => Some(json(item.prs())),
         "lease" => Some(subject.lease.map_or(Val::Null, lease)),
         _ => None,
@@ -113,23 +146,34 @@ fn iteration(iteration: &Iteration, subject: &Subject<'_>) -> Val {
     ])
 }
 
-fn content(item: &Item, with_body: bool) -> Val {
+/// An object with those of `members` that are set and among `parts`. The rest are never worked out.
+fn partial(members: &[(&'static str, &dyn Fn() -> Option<Val>)], parts: Option<&[String]>) -> Val {
+    let wanted = |key: &str| parts.is_none_or(|parts| parts.iter().any(|part| part == key));
+    let members = members.iter().filter(|(key, _)| wanted(key));
+    object(members.filter_map(|(key, value)| Some((*key, value()?))))
+}
+
+fn content(item: &Item, parts: Option<&[String]>) -> Val {
     let kind = match item.kind {
         ItemKind::Issue => "Issue",
         ItemKind::PullRequest => "PullRequest",
         ItemKind::Draft => "DraftIssue",
         ItemKind::Redacted => return Val::Null,
     };
-    let entries = [
-        ("type", Some(Val::utf8_str(kind))),
-        ("id", item.content_id.as_deref().filter(|_| item.kind == ItemKind::Draft).map(text)),
-        ("body", item.body.as_deref().filter(|_| with_body).map(text)),
-        ("title", Some(text(&item.title))),
-        ("number", item.number.map(json)),
-        ("repository", item.repo.as_ref().map(|repo| text(&repo.name))),
-        ("url", item.url.as_deref().map(text)),
-    ];
-    object(entries.into_iter().filter_map(|(key, value)| Some((key, value?))))
+    partial(
+        &[
+            ("type", &|| Some(Val::utf8_str(kind))),
+            ("id", &|| {
+                item.content_id.as_deref().filter(|_| item.kind == ItemKind::Draft).map(text)
+            }),
+            ("body", &|| item.body.as_deref().map(text)),
+            ("title", &|| Some(text(&item.title))),
+            ("number", &|| item.number.map(json)),
+            ("repository", &|| item.repo.as_ref().map(|repo| text(&repo.name))),
+            ("url", &|| item.url.as_deref().map(text)),
+        ],
+        parts,
+    )
 }
 
 /// The item's URL without `/issues/7`, which keeps an Enterprise host.
@@ -147,18 +191,21 @@ fn milestone(milestone: &Milestone) -> Val {
     ])
 }
 
-fn issue(issue: &Issue) -> Val {
-    object([
-        ("state", json(issue.state)),
-        ("reason", json(issue.reason)),
-        ("created_at", json(issue.created_at)),
-        ("updated_at", json(issue.updated_at)),
-        ("closed_at", json(issue.closed_at)),
-        ("open_blockers", json(issue.open_blockers)),
-        ("blockers", json(&issue.blockers)),
-        ("sub_issues", json(issue.sub_issues)),
-        ("open_sub_issues", json(issue.open_sub_issues)),
-    ])
+fn issue(issue: &Issue, parts: Option<&[String]>) -> Val {
+    partial(
+        &[
+            ("state", &|| Some(json(issue.state))),
+            ("reason", &|| Some(json(issue.reason))),
+            ("created_at", &|| Some(json(issue.created_at))),
+            ("updated_at", &|| Some(json(issue.updated_at))),
+            ("closed_at", &|| Some(json(issue.closed_at))),
+            ("open_blockers", &|| Some(json(issue.open_blockers))),
+            ("blockers", &|| Some(json(&issue.blockers))),
+            ("sub_issues", &|| Some(json(issue.sub_issues))),
+            ("open_sub_issues", &|| Some(json(issue.open_sub_issues))),
+        ],
+        parts,
+    )
 }
 
 fn lease(lease: LeaseView<'_>) -> Val {

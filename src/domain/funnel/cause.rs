@@ -1,11 +1,10 @@
 //! The likely cause of an empty answer, in words.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::stage::{Test, is_over};
 use super::{Funnel, Stages};
-use crate::domain::case::Case;
+use crate::domain::case::{Card, Case};
 use crate::domain::policy::Actor;
 use crate::domain::snapshot::{ItemKind, PullState};
 use crate::domain::text::{clip, count, counted};
@@ -94,7 +93,7 @@ impl<'a> Funnel<'a> {
     }
 
     pub(super) fn healed(&self) -> Option<String> {
-        let healed = self.in_lane().filter(|case| matches!(case.item, Cow::Owned(_))).count();
+        let healed = self.in_lane().filter(|case| matches!(case.item, Card::Healed(_))).count();
         let cards = are(healed, "card");
         (healed > 0).then(|| format!("{cards} judged as if healed; --as-is judges what is stored."))
     }

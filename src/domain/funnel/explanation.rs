@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::stage::Test;
 use super::{Funnel, Stages};
 use crate::domain::caveats::Caveats;
-use crate::domain::snapshot::{Item, Summary};
+use crate::domain::snapshot::{Item, ItemSummary};
 
 const MOST_RELAXATIONS: usize = 5;
 
@@ -34,7 +34,7 @@ pub struct Explanation {
     #[serde(skip)]
     pub(crate) causes: usize,
     /// The items that pass, in the order that they are handed out.
-    pub candidates: Vec<Summary>,
+    pub candidates: Vec<ItemSummary>,
 }
 
 /// What one stage did.

@@ -18,10 +18,10 @@ pub use query::Query;
 pub use stage::Stage;
 
 use super::case::Case;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::heal::heal;
-use super::policy::{Safety, Transition};
-use super::snapshot::{Item, Snapshot};
+use super::policy::{Policy, Safety, Transition};
+use super::snapshot::{Item, ItemKind, Snapshot};
 use super::table::Table;
 use stage::{Load, Test};
 
@@ -57,20 +57,26 @@ pub struct Funnel<'a> {
 #[derive(Debug)]
 struct Judged<'a> {
     case: Case<'a>,
+    /// Complete for unfinished work.
     stopped_by: Stages,
 }
 
 impl<'a> Funnel<'a> {
     pub fn run(table: &'a Table<'a>, snapshot: &'a Snapshot, query: &Query) -> Result<Self> {
         let stages = query.stages(table)?;
-        let cases = snapshot.items.iter().map(|item| view(table, item, query.as_is));
-        let cases = cases.collect::<Result<Vec<_>>>()?;
-        let load = Load::of(&cases);
-        let judge = |case: Case<'a>| {
-            let verdicts = || stopped_by(&stages, &case, &load);
-            Ok(Judged { stopped_by: meter::measured(query.metered.as_ref(), verdicts)?, case })
-        };
-        let judged = cases.into_iter().map(judge).collect::<Result<Vec<_>>>()?;
+        require_bodies(&stages, snapshot)?;
+        let load = Load::of(table, snapshot, query.as_is)?;
+        // Finished work that a second stage stops is in no count that a third could change.
+        let open = stages.iter().position(|stage| matches!(stage.test, Test::Open));
+        let open: Stages = open.map_or(0, |position| 1 << position);
+        let is_settled = |stopped: Stages| stopped & open != 0 && stopped != open;
+        let mut judged = Vec::with_capacity(snapshot.items.len());
+        for item in &snapshot.items {
+            let case = view(table, item, query.as_is)?;
+            let verdicts = || stopped_until(&stages, &case, &load, is_settled);
+            let stopped_by = meter::measured(query.metered.as_ref(), verdicts)?;
+            judged.push(Judged { case, stopped_by });
+        }
         let passing = (0..judged.len()).filter(|at| judged[*at].stopped_by == 0);
         let mut ranked: Vec<usize> = passing.collect();
         ranked.sort_by_cached_key(|at| rank::Rank::of(table, &snapshot.items[*at]));
@@ -80,6 +86,11 @@ impl<'a> Funnel<'a> {
     /// The items that pass every stage, as they were read, best first.
     pub fn candidates(&self) -> impl ExactSizeIterator<Item = &'a Item> {
         self.ranked.iter().map(|at| &self.snapshot.items[*at])
+    }
+
+    /// The pickup that would take one of the candidates.
+    pub fn pickup_of(&self, item: &'a Item) -> Result<Option<&'a Transition>> {
+        stage::pickup(&view(self.table, item, self.as_is)?)
     }
 
     /// How many of the first candidates tie on the first ranking key.
@@ -138,11 +149,43 @@ pub fn admits<'a>(
     stage::pickup(&case)
 }
 
+/// What each stage removes from the board, and why.
+pub fn explain(policy: &Policy, snapshot: &Snapshot, query: &Query) -> Result<Explanation> {
+    Ok(Funnel::run(&Table::of(policy, snapshot), snapshot, query)?.explain())
+}
+
+/// Where no body was saved, a clause on bodies would judge every item on a null.
+fn require_bodies(stages: &[Stage], snapshot: &Snapshot) -> Result<()> {
+    let names_body = |stage: &&Stage| {
+        !stage.skipped && matches!(&stage.test, Test::Clause { clause, .. } if clause.names_body())
+    };
+    let Some(stage) = stages.iter().find(names_body) else { return Ok(()) };
+    let visible = || snapshot.items.iter().filter(|item| item.kind != ItemKind::Redacted);
+    if visible().next().is_none() || visible().any(|item| item.body.is_some()) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "no_bodies",
+        format!("the stage {} reads the issues' bodies, and the file has none", stage.name),
+        "save the board with `board snapshot --bodies`",
+    ))
+}
+
 fn view<'a>(table: &'a Table<'a>, item: &'a Item, as_is: bool) -> Result<Case<'a>> {
     Ok(if as_is { Case::new(table, item) } else { heal(table, item, Safety::Safe)?.case })
 }
 
 fn stopped_by(stages: &[Stage], case: &Case<'_>, load: &Load) -> Result<Stages> {
+    stopped_until(stages, case, load, |_| false)
+}
+
+/// The stages that stop the case, up to the one after which it `is_settled`.
+fn stopped_until(
+    stages: &[Stage],
+    case: &Case<'_>,
+    load: &Load,
+    is_settled: impl Fn(Stages) -> bool,
+) -> Result<Stages> {
     let mut stopped: Stages = 0;
     let mut rejecting_expression = None;
     for (position, stage) in stages.iter().enumerate() {
@@ -156,6 +199,9 @@ fn stopped_by(stages: &[Stage], case: &Case<'_>, load: &Load) -> Result<Stages> 
         if !passed {
             rejecting_expression = expression;
             stopped |= Stages::from(!stage.skipped) << position;
+            if is_settled(stopped) {
+                break;
+            }
         }
     }
     Ok(stopped)

@@ -1,9 +1,11 @@
 //! What the asker wants, turned into the chain of stages.
 
-use super::stage::{Stage, Test};
+use super::rank::Rank;
+use super::stage::{Load, Stage, Test};
 use super::{Metered, Stages};
+use crate::domain::case::Case;
 use crate::domain::error::{Error, Result};
-use crate::domain::expr::{self, Expr};
+use crate::domain::expr::{self, Expr, Memo};
 use crate::domain::policy::Scale;
 use crate::domain::table::Table;
 use crate::domain::text::{clip, same, suggest};
@@ -15,7 +17,7 @@ pub struct Query {
     /// A lane, in any letter case.
     pub lane: Option<String>,
     /// Conditions of the form `FIELD=VALUE`. An empty value means unset.
-    pub wheres: Vec<String>,
+    pub conditions: Vec<String>,
     /// jq expressions, which add stages after the policy's.
     pub filters: Vec<String>,
     pub(crate) skip: Vec<String>,
@@ -31,6 +33,29 @@ impl Query {
     /// Also compiles the filters, so that a mistake shows before the board is read.
     pub(crate) fn reads_body(&self) -> Result<bool> {
         Ok(self.clauses()?.iter().flatten().any(Expr::reads_body))
+    }
+
+    /// The cases that pass the asker's own stages, ranked as a pickup ranks. It is for work that
+    /// the funnel does not hand out.
+    pub(crate) fn sift<'a>(
+        &self,
+        table: &Table<'_>,
+        cases: Vec<Case<'a>>,
+    ) -> Result<Vec<Case<'a>>> {
+        let mut stages = self.stages(table)?;
+        stages.retain(|stage| match stage.test {
+            Test::Lane { .. } | Test::Where { .. } => true,
+            Test::Clause { expression, .. } => expression >= table.policy.pickup.filters.len(),
+            _ => false,
+        });
+        let mut passing = Vec::new();
+        for case in cases {
+            if super::stopped_by(&stages, &case, &Load::default())? == 0 {
+                passing.push(case);
+            }
+        }
+        passing.sort_by(|a, b| Rank::of(table, &a.item).cmp(&Rank::of(table, &b.item)));
+        Ok(passing)
     }
 
     fn clauses(&self) -> Result<Vec<Vec<Expr>>> {
@@ -52,7 +77,7 @@ impl Query {
         let policy = table.policy;
         let mut stages = Vec::new();
         stages.extend(self.lane.as_deref().map(|lane| lane_stage(table, lane)).transpose()?);
-        for condition in &self.wheres {
+        for condition in &self.conditions {
             stages.push(where_stage(table, condition)?);
         }
         let built_in = [
@@ -79,7 +104,10 @@ impl Query {
                     Some(name) => format!("{name}: {}", clause.source()),
                     None => clause.source().to_owned(),
                 };
-                stages.push(Stage::new(name, Test::Clause { clause, expression }));
+                stages.push(Stage::new(
+                    name,
+                    Test::Clause { clause, expression, memo: Memo::default() },
+                ));
             }
         }
         if stages.len() >= Stages::BITS as usize {

@@ -4,10 +4,6 @@ mod doubt;
 
 use std::cmp::Reverse;
 
-use super::Query;
-use super::stage::{Load, Test};
-use crate::domain::case::Case;
-use crate::domain::error::Result;
 use crate::domain::policy::{RankBy, RankKey, Scale};
 use crate::domain::snapshot::{Item, ItemId, Value};
 use crate::domain::table::Table;
@@ -53,31 +49,6 @@ impl<'a> Rank<'a> {
 
     pub fn ties(&self, other: &Self) -> bool {
         self.keys.first() == other.keys.first()
-    }
-}
-
-impl Query {
-    /// The cases that pass the asker's own stages, ranked as a pickup ranks. It is for work that
-    /// the funnel does not hand out.
-    pub(crate) fn sift<'a>(
-        &self,
-        table: &Table<'_>,
-        cases: Vec<Case<'a>>,
-    ) -> Result<Vec<Case<'a>>> {
-        let mut stages = self.stages(table)?;
-        stages.retain(|stage| match stage.test {
-            Test::Lane { .. } | Test::Where { .. } => true,
-            Test::Clause { expression, .. } => expression >= table.policy.pickup.filters.len(),
-            _ => false,
-        });
-        let mut passing = Vec::new();
-        for case in cases {
-            if super::stopped_by(&stages, &case, &Load::default())? == 0 {
-                passing.push(case);
-            }
-        }
-        passing.sort_by(|a, b| Rank::of(table, &a.item).cmp(&Rank::of(table, &b.item)));
-        Ok(passing)
     }
 }
 

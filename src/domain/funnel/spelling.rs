@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Funnel;
 use super::stage::{Test, values};
+use crate::domain::error::Error;
 use crate::domain::expr::{self, Comparison, Expr};
 use crate::domain::policy::Scale;
 use crate::domain::text::{closest, same, suggest};
@@ -16,11 +17,9 @@ impl Funnel<'_> {
         let mut hints = Vec::new();
         for (_, stage) in self.stages() {
             match (&stage.test, &self.table.policy.roles.lane) {
-                (Test::Lane { value }, Some(Scale::Field { name, .. })) => {
-                    hints.extend(unknown(name, value, &self.vocabulary(name), same));
-                }
-                (Test::Lane { value }, Some(Scale::Labels(labels))) => {
-                    hints.extend(unknown("lane", value, &labels.iter().cloned().collect(), same));
+                (Test::Lane { value }, Some(scale)) => {
+                    let name = if let Scale::Field { name, .. } = scale { name } else { "lane" };
+                    hints.extend(unknown(name, value, &self.lanes(scale), same));
                 }
                 (Test::Where { field, value }, _) if !value.is_empty() => {
                     hints.extend(unknown(field, value, &self.vocabulary(field), same));
@@ -31,6 +30,29 @@ impl Funnel<'_> {
         }
         hints.dedup();
         hints
+    }
+
+    /// A lane that neither the policy's list nor the board has. Whoever asks for it would idle
+    /// for ever.
+    pub fn unknown_lane(&self) -> Option<Error> {
+        let scale = self.table.policy.roles.lane.as_ref().filter(|it| !it.values().is_empty())?;
+        let asked = self.stages().find_map(|(_, stage)| match &stage.test {
+            Test::Lane { value } => Some(value),
+            _ => None,
+        })?;
+        let known = self.lanes(scale);
+        let exists = known.iter().any(|it| same(it, asked)) || self.in_lane().next().is_some();
+        (!exists).then(|| {
+            let hint = suggest(asked, known.iter().map(String::as_str));
+            Error::invalid("unknown_lane", format!("there is no lane \"{asked}\""), hint)
+        })
+    }
+
+    fn lanes(&self, scale: &Scale) -> BTreeSet<String> {
+        match scale {
+            Scale::Field { name, .. } => self.vocabulary(name),
+            Scale::Labels(labels) => labels.iter().cloned().collect(),
+        }
     }
 
     fn in_clause(&self, clause: &Expr) -> Vec<String> {

@@ -7,9 +7,10 @@ use crate::domain::block::stated_reason;
 use crate::domain::case::Case;
 use crate::domain::claim::Claim;
 use crate::domain::error::Result;
-use crate::domain::expr::{self, Expr};
+use crate::domain::expr::{self, Expr, Memo};
 use crate::domain::policy::{Actor, State, Transition};
-use crate::domain::snapshot::{ItemKind, PullState};
+use crate::domain::snapshot::{ItemKind, PullState, Snapshot};
+use crate::domain::table::Table;
 use crate::domain::text::{count, same};
 
 #[derive(Debug, Clone)]
@@ -43,6 +44,7 @@ pub(super) enum Test {
     Clause {
         clause: Expr,
         expression: usize,
+        memo: Memo,
     },
 }
 
@@ -51,12 +53,20 @@ pub(super) enum Test {
 pub(super) struct Load(BTreeMap<String, usize>);
 
 impl Load {
-    pub fn of(cases: &[Case<'_>]) -> Self {
+    /// Counted only for a policy that limits a lane.
+    pub fn of(table: &Table<'_>, snapshot: &Snapshot, as_is: bool) -> Result<Self> {
         let mut load = Self::default();
-        for lane in cases.iter().filter(|case| case.holder().is_some()).filter_map(Case::lane) {
-            *load.0.entry(lane.into_owned()).or_default() += 1;
+        if table.policy.lease.per_lane.is_empty() {
+            return Ok(load);
         }
-        load
+        // Healing may free an item, but never gives it a holder.
+        for item in snapshot.items.iter().filter(|it| Case::new(table, it).holder().is_some()) {
+            let case = super::view(table, item, as_is)?;
+            if let Some(lane) = case.lane().filter(|_| case.holder().is_some()) {
+                *load.0.entry(lane.into_owned()).or_default() += 1;
+            }
+        }
+        Ok(load)
     }
 
     /// Held items and the limit in the item's lane, if it has one.
@@ -116,9 +126,11 @@ impl Stage {
                 case.holder().is_some()
                     || load.in_lane_of(case).is_none_or(|(held, most)| held < most)
             }
-            Test::Clause { clause, .. } => {
+            Test::Clause { clause, memo, .. } => {
                 // A draft has no truth either, and must not make `.issue.x | f` fail for everyone.
-                hidden || (item.issue.is_none() && clause.reads_truth()) || case.test(clause)?
+                hidden
+                    || (item.issue.is_none() && clause.reads_truth())
+                    || case.test_with(clause, Some(memo))?
             }
         })
     }

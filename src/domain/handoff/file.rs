@@ -15,62 +15,72 @@ const SYNONYMS: [&[&str]; 5] = [
 
 /// `## Next actions`, `**Next steps:**`, `- **Goal:** ship it` or `Objective: ship it`.
 struct Heading<'a> {
-    /// How many `#` it has.
+    /// How many `#` it has, or stands for if it is underlined.
     level: usize,
     /// Absent for a heading that is not one of the five.
     section: Option<usize>,
+    /// It is marked as a heading and has a section's own name, so it counts at any depth.
+    exact: bool,
     /// What follows its colon.
     rest: &'a str,
 }
 
 impl Handoff {
     pub(crate) fn parse(name: &str, text: &str) -> Result<Self> {
-        let text = text.replace("\r\n", "\n");
-        let mut lines = (1..).zip(text.split(['\n', '\r']));
-        if text.starts_with("---\n") && text.contains("\n---\n") {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let mut lines = (1..).zip(text.lines()).peekable();
+        if has_front_matter(&text) {
             lines.by_ref().skip(1).find(|(_, line)| *line == "---");
         }
         let mut sections: [Vec<String>; 5] = Default::default();
         // The section being read, and the level of its heading.
         let mut current: Option<(usize, usize)> = None;
+        let mut in_bullet = false;
         while let Some((number, line)) = lines.next() {
-            let trimmed = line.trim();
-            if trimmed.chars().all(|c| "-=*_".contains(c)) {
+            let (trimmed, follows_bullet) = (line.trim(), std::mem::take(&mut in_bullet));
+            if says_nothing(trimmed) {
                 continue;
             }
-            let stray = || {
-                let message =
-                    format!("{name}:{number}: this stands under none of a handoff's headings");
-                Error::invalid(
-                    "bad_handoff",
-                    message,
-                    format!("put it under one of: {}", HEADINGS.join(", ")),
-                )
+            let bad = |what: &str, hint: String| {
+                Error::invalid("bad_handoff", format!("{name}:{number}: {what}"), hint)
             };
+            let heading = heading(line, lines.peek().map_or("", |(_, next)| next));
+            let wraps = line.starts_with([' ', '\t']) || (follows_bullet && heading.is_none());
             // Under a `#` heading, only one that is no deeper starts a new section.
             let level = current.map_or(0, |(_, level)| level);
-            let heading = heading(line).filter(|it| level == 0 || (1..=level).contains(&it.level));
-            match (heading, current) {
-                (Some(Heading { section: Some(section), level, rest }), _) => {
+            let heading =
+                heading.filter(|it| it.exact || level == 0 || (1..=level).contains(&it.level));
+            let entries = match (heading, current) {
+                (Some(Heading { section: Some(section), level, rest, .. }), _) => {
                     current = Some((section, level));
                     sections[section].extend(Some(rest.to_owned()).filter(|rest| !rest.is_empty()));
+                    continue;
                 }
-                (Some(title), None) if title.level == 1 || is_title(line) => {}
-                (None, None) if is_title(line) => {}
-                (Some(_), _) | (None, None) => return Err(stray()),
-                (None, Some((section, _))) if trimmed.starts_with("```") => {
-                    let code = lines.by_ref().map(|(_, line)| line);
-                    let code: Vec<&str> =
-                        code.take_while(|line| !line.trim().starts_with("```")).collect();
-                    sections[section].push(code.join("\n"));
+                (Some(title), None) if title.level == 1 => continue,
+                (_, None) if is_title(line) => continue,
+                (Some(_), _) | (None, None) => {
+                    let hint = format!("put it under one of: {}", HEADINGS.join(", "));
+                    return Err(bad("this stands under none of a handoff's headings", hint));
                 }
-                (None, Some((section, _))) => match (bullet(trimmed), sections[section].last_mut())
-                {
-                    (None, Some(last)) if line.starts_with([' ', '\t']) => {
-                        *last = format!("{last} {trimmed}")
-                    }
-                    (entry, _) => sections[section].push(entry.unwrap_or(trimmed).to_owned()),
-                },
+                (None, Some((section, _))) => &mut sections[section],
+            };
+            match (fence(trimmed), bullet(trimmed), entries.last_mut()) {
+                (Some(mark), ..) => {
+                    let is_code = |(_, line): &(usize, &str)| !line.trim().starts_with(mark);
+                    let code = std::iter::from_fn(|| lines.next_if(is_code)).map(|(_, line)| line);
+                    entries.push(code.collect::<Vec<_>>().join("\n"));
+                    let unclosed =
+                        || bad("this code is never closed", format!("end it with {mark}"));
+                    lines.next().ok_or_else(unclosed)?;
+                }
+                (None, None, Some(last)) if wraps => {
+                    *last = format!("{last} {trimmed}");
+                    in_bullet = follows_bullet;
+                }
+                (None, entry, _) => {
+                    entries.push(entry.unwrap_or(trimmed).to_owned());
+                    in_bullet = entry.is_some();
+                }
             }
         }
         let [objective, state_files, known_truths, next_actions, success_criteria] = sections;
@@ -79,20 +89,56 @@ impl Handoff {
     }
 }
 
+/// A file may also open with a rule, and then its first heading.
+fn has_front_matter(text: &str) -> bool {
+    let is_key = |line: &str| line.contains(':') && heading(line, "").is_none();
+    text.starts_with("---\n") && text.contains("\n---\n") && text.lines().nth(1).is_some_and(is_key)
+}
+
+/// A blank line, a rule, or what a template holds before it is filled in.
+fn says_nothing(line: &str) -> bool {
+    line.chars().all(|c| "-=*_".contains(c))
+        || (line.starts_with("<!--") && line.ends_with("-->"))
+        || matches!(bullet(&format!("{line} ")), Some("" | "[ ]"))
+}
+
+/// The mark that opens a block of code.
+fn fence(line: &str) -> Option<&str> {
+    let line = bullet(line).unwrap_or(line);
+    let language = line.trim_start_matches(['`', '~']);
+    let mark = &line[..line.len() - language.len()];
+    (mark.len() >= 3 && !language.contains(['`', '~'])).then_some(mark)
+}
+
 fn words(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 fn is_title(line: &str) -> bool {
-    ["handoff", "handoff md", "handoff notes"].contains(&words(line).as_str())
+    let words = words(line);
+    ["handoff", "handoff md", "handoff notes"].contains(&words.as_str())
+        || (line.starts_with(['#', '*']) && words.starts_with("handoff "))
 }
 
-fn heading(line: &str) -> Option<Heading<'_>> {
+/// `below` is the next line, which may underline it.
+fn heading<'a>(line: &'a str, below: &str) -> Option<Heading<'a>> {
+    let line = if line.trim_start().starts_with("##") { line.trim_start() } else { line };
     let line = bullet(line).filter(|entry| entry.starts_with("**")).unwrap_or(line);
-    let level = line.len() - line.trim_start_matches('#').len();
-    // `#12 is merged` is text.
-    let level = if line[level..].starts_with(|c: char| c.is_ascii_digit()) { 0 } else { level };
+    if line.starts_with([' ', '\t']) || bullet(line).is_some() {
+        return None;
+    }
+    let hashes = line.len() - line.trim_start_matches('#').len();
+    // Three dashes under a sentence are meant as a rule.
+    let underlined =
+        |mark| below.trim_end().len() > 3 && below.trim_end().chars().all(|c| c == mark);
+    let level = match hashes {
+        0 if underlined('=') => 1,
+        0 if underlined('-') => 2,
+        // `#12 is merged` is text.
+        _ if line[hashes..].starts_with(|c: char| c.is_ascii_digit()) => 0,
+        _ => hashes,
+    };
     let (title, rest) = line.split_once(':').unwrap_or((line, ""));
     let (title, rest) = (words(title), rest.trim_start_matches('*').trim());
     let is = |name: &str| {
@@ -101,11 +147,19 @@ fn heading(line: &str) -> Option<Heading<'_>> {
     };
     let named =
         |at: &usize| is(&HEADINGS[*at].to_lowercase()) || SYNONYMS[*at].iter().any(|name| is(name));
-    let section = (0..HEADINGS.len()).find(named).filter(|_| bullet(line.trim()).is_none());
+    let section = (0..HEADINGS.len()).find(named);
     let bold = line.starts_with("**")
         && line.trim_end().trim_end_matches(':').ends_with("**")
         && rest.is_empty();
-    (section.is_some() || level > 0 || bold).then_some(Heading { level, section, rest })
+    let exact = (level > 0 || line.starts_with("**"))
+        && HEADINGS.iter().any(|name| name.to_lowercase() == title);
+    let label = line.trim_end().ends_with(':');
+    (section.is_some() || level > 0 || bold || label).then_some(Heading {
+        level,
+        section,
+        exact,
+        rest,
+    })
 }
 
 /// The text of a list entry: `- a`, `* [ ] a`, `2. a`.
@@ -115,54 +169,4 @@ fn bullet(line: &str) -> Option<&str> {
         mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
     (numbered || ["-", "*", "+", "•"].contains(&mark))
         .then(|| text.trim().trim_start_matches("[ ] "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const CLEAN: &str = "# Handoff\n\n## Objective\nShip it\n\n## State files\n- a.rs\n\n## Next actions\n- Test\n  it well\n- Push\n";
-
-    fn parse(text: &str) -> Result<Handoff> {
-        Handoff::parse("HANDOFF.md", text)
-    }
-
-    #[test]
-    fn reads_a_file_however_its_headings_are_typed() {
-        let handoff = parse(CLEAN).unwrap();
-        assert_eq!(
-            (handoff.objective.as_str(), &handoff.state_files[..]),
-            ("Ship it", &["a.rs".to_owned()][..])
-        );
-        assert_eq!(handoff.next_actions, ["Test it well", "Push"]);
-        for typed in [
-            "HANDOFF\r\n=======\r\nObjective: Ship it\r\n**FILES:**\r\n* a.rs\r\n### 3. Next steps\r\n1. [ ] Test it well\r\n2) Push",
-            "---\ndate: today\n---\n- **Goal:** Ship it\n- **State files:** a.rs\n## Next steps for the next agent\n- Test it well\n- Push",
-            &CLEAN.replace('\n', "\r"),
-        ] {
-            assert_eq!(parse(typed).unwrap(), handoff, "{typed}");
-        }
-    }
-
-    #[test]
-    fn subheadings_bold_text_and_code_stay_in_their_section() {
-        let more =
-            "### Files\n**Known issue:** flaky\n#12 is next\n```sh\nif x; then\n  y\nfi\n```\n";
-        let actions = parse(&format!("{CLEAN}{more}")).unwrap().next_actions;
-        assert_eq!(
-            actions[2..],
-            ["### Files", "**Known issue:** flaky", "#12 is next", "if x; then\n  y\nfi"]
-        );
-    }
-
-    #[test]
-    fn text_under_no_heading_of_ours_is_refused_with_its_line() {
-        for (text, line) in [
-            (format!("The handoff from last night: do not deploy\n{CLEAN}"), 1),
-            (format!("{CLEAN}## Do not do\n- Deploy\n"), 13),
-        ] {
-            let error = parse(&text).unwrap_err();
-            assert!(error.message.starts_with(&format!("HANDOFF.md:{line}:")), "{error}");
-        }
-    }
 }

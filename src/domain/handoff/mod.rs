@@ -1,6 +1,8 @@
 //! What the next run needs to know, kept on the issue so that it travels with the item.
 
 mod file;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

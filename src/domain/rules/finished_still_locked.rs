@@ -17,11 +17,13 @@ fn check(case: &Case<'_>) -> Result<Option<Fault>> {
     if !case.is(State::is_finished) || case.item.is_open() {
         return Ok(None);
     }
-    let changes = case.table.unlock(&case.item, case.is(|state| state.keeps_owner));
+    let changes = || case.table.unlock(&case.item, case.is(|state| state.keeps_owner));
     Ok(match case.claim {
-        Claim::Lock { .. } => Some(Fault::fix("finished, but still locked", Safety::Safe, changes)),
+        Claim::Lock { .. } => {
+            Some(Fault::fix("finished, but still locked", Safety::Safe, changes()))
+        }
         Claim::Ended { .. } => Some(
-            Fault::fix("finished, but still leased", Safety::Safe, changes).dropping_lease(case),
+            Fault::fix("finished, but still leased", Safety::Safe, changes()).dropping_lease(case),
         ),
         _ => None,
     })

@@ -2,6 +2,7 @@
 
 mod blocked_without_reason;
 mod blocker_closed;
+mod blocker_unseen;
 mod claim_without_owner;
 mod closed_not_finished;
 mod declared_move;
@@ -55,6 +56,7 @@ pub const RULES: &[Rule] = &[
     no_claim::RULE,
     declared_move::RULE,
     blocker_closed::RULE,
+    blocker_unseen::RULE,
     blocked_without_reason::RULE,
     merged_but_open::RULE,
     no_lane::RULE,

@@ -81,7 +81,7 @@ pub struct Milestone {
 /// An item as results name it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct ItemSummary {
     /// The number; a draft has none.
     pub number: Option<u64>,
     /// The repository, as `owner/name`.
@@ -99,7 +99,8 @@ impl Item {
 
     /// A field's value as the board shows it. Blank text counts as unset.
     pub fn text(&self, field: &str) -> Option<Cow<'_, str>> {
-        self.stored(field).map(|stored| stored.value.text()).filter(|text| !text.trim().is_empty())
+        let text = self.stored(field)?.value.text();
+        text.chars().any(|c| !c.is_whitespace()).then_some(text)
     }
 
     pub fn has_label(&self, label: &str) -> bool {
@@ -143,8 +144,8 @@ impl Item {
         self.summary().name()
     }
 
-    pub fn summary(&self) -> Summary {
-        Summary {
+    pub fn summary(&self) -> ItemSummary {
+        ItemSummary {
             number: self.number,
             repo: self.repo.as_ref().map(|repo| repo.name.to_string()),
             title: (self.kind != ItemKind::Redacted).then(|| self.title.clone()),
@@ -153,7 +154,7 @@ impl Item {
     }
 }
 
-impl Summary {
+impl ItemSummary {
     /// `acme/app#292`, or a draft's title.
     pub fn name(&self) -> String {
         match (self.number, &self.title) {

@@ -11,13 +11,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use field::{Choice, Field, FieldKind, Iteration, Stored, Value};
-pub use item::{Item, ItemId, ItemKind, Milestone, Repo, Summary};
+pub use item::{Item, ItemId, ItemKind, ItemSummary, Milestone, Repo};
 pub use name::{ItemName, ProjectName};
 pub use truth::{
     Checks, CloseReason, Issue, IssueState, Link, Mergeable, PullRequest, PullState, Review,
 };
 
 use super::error::{Error, Result};
+use super::lease::Lease;
 use super::text::same;
 
 /// One complete read of a board.
@@ -136,6 +137,16 @@ impl Snapshot {
         let all = issues.filter_map(|item| item.repo.as_ref());
         let all = all.chain(self.strays.iter().map(|stray| &stray.repo));
         all.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The issues of the strays whose lease is for this project, and is `wanted`.
+    pub fn strays_with(&self, wanted: impl Fn(&Lease) -> bool) -> Vec<ItemName> {
+        let project = self.layout.name();
+        let name = |Stray { repo, record }: &Stray| {
+            Lease::parse(&record.message).filter(|it| same(&it.project, &project) && wanted(it))?;
+            Some(ItemName { repo: Some(repo.name.to_string()), number: record.number()? })
+        };
+        self.strays.iter().filter_map(name).collect()
     }
 
     /// Puts each of a repository's claim refs on its item, in place of those known before.

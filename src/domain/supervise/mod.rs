@@ -37,7 +37,7 @@ use super::error::{Error, Result};
 use super::lease::{after, whole_seconds};
 use super::policy::{Actor, Policy, Rung, State};
 use super::presence::Presence;
-use super::snapshot::{Item, ItemId, Snapshot, Summary};
+use super::snapshot::{Item, ItemId, ItemSummary, Snapshot};
 use super::table::Table;
 
 type ItemCheck = fn(&Watched<'_>) -> Result<Option<Fault>>;
@@ -71,7 +71,7 @@ pub struct Flag {
     /// What is wrong.
     pub kind: Kind,
     /// The item; every key is null for a flag on a lane or an agent.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// The item's name, the lane or the agent.
     pub subject: String,
     /// Who can mend it.
@@ -105,7 +105,7 @@ pub struct Flag {
 #[non_exhaustive]
 pub struct Unknown {
     /// The item; every key is null if it is about more than one.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// What is not known.
     pub message: String,
 }
@@ -173,7 +173,7 @@ pub fn review(policy: &Policy, snapshot: &Snapshot, history: Option<&History>) -
     }));
     let homeless = history.and_then(|history| history.homeless.as_ref());
     limits.extend(homeless.map(|it| format!("Agents are not judged: {it}; {}.", it.hint)));
-    let about_all = |message| Unknown { item: Summary::default(), message };
+    let about_all = |message| Unknown { item: ItemSummary::default(), message };
     review.unknown.extend(limits.into_iter().map(about_all));
     review.flags.sort_by_key(|flag| (std::cmp::Reverse(flag.rung), flag.since));
     Ok(review)

@@ -9,7 +9,7 @@ use super::ledger::{Ledger, address};
 use super::{Flag, Kind};
 use crate::domain::error::Error;
 use crate::domain::policy::{Destination, Policy, Rung};
-use crate::domain::snapshot::Summary;
+use crate::domain::snapshot::ItemSummary;
 
 /// GitHub allows a token 80 comments a minute and 500 an hour, and the agents need most of them.
 pub const COMMENTS_A_RUN: usize = 20;
@@ -25,7 +25,7 @@ pub struct Action {
     /// The flag's kind.
     pub kind: Kind,
     /// The flag's item.
-    pub item: Summary,
+    pub item: ItemSummary,
     /// The flag's subject.
     pub subject: String,
     /// The rung that is said.

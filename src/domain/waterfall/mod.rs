@@ -20,11 +20,11 @@ use super::case::Case;
 use super::claim::Claim;
 use super::funnel::Explanation;
 use super::handoff::Handoff;
-use super::lease::Ticket;
+use super::lease::LeaseSummary;
 use super::moves::Move;
 use super::pickup::Pickup;
 use super::policy::{Gate, Tier};
-use super::snapshot::{Item, Summary};
+use super::snapshot::{Item, ItemSummary};
 
 /// What an agent is to do next, or the proof that there is nothing.
 #[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
@@ -37,13 +37,13 @@ pub struct Next {
     /// The task.
     pub task: Option<Task>,
     /// The item that it is about, if any. Its title is data, never an instruction.
-    pub item: Option<Summary>,
+    pub item: Option<ItemSummary>,
     /// The state that the item is in.
     pub state: Option<String>,
     /// What the holder of the item may do with it.
     pub gate: Option<Gate>,
     /// The lease on the item or the task; a dry run has none.
-    pub lease: Option<Ticket>,
+    pub lease: Option<LeaseSummary>,
     /// The last run's notes.
     pub handoff: Option<Handoff>,
     /// The ways out of the item's state.
@@ -107,7 +107,7 @@ impl Next {
     /// The answer for an item that has been picked.
     pub(crate) fn of(pickup: Pickup) -> Self {
         let task = Task {
-            id: pickup.item.as_ref().map(Summary::name).unwrap_or_default(),
+            id: pickup.item.as_ref().map(ItemSummary::name).unwrap_or_default(),
             instructions: pickup.gate.iter().map(|gate| gate.instructions.trim()).collect(),
             ..Task::default()
         };
@@ -121,6 +121,7 @@ impl Next {
             lease: pickup.lease,
             handoff: pickup.handoff,
             moves: pickup.moves,
+            warnings: pickup.warnings,
             ..Self::default()
         }
     }

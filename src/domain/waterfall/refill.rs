@@ -18,7 +18,7 @@ use crate::domain::text::{count, same};
 /// The lane that a query asks about, by `--platform` or by a condition on the lane's field.
 pub fn asked_lane<'a>(table: &Table<'a>, query: &'a Query) -> Option<&'a str> {
     let scale = table.policy.roles.lane.as_ref()?;
-    let conditions = query.wheres.iter().filter_map(|it| it.split_once('='));
+    let conditions = query.conditions.iter().filter_map(|it| it.split_once('='));
     let on_lane = conditions
         .map(|(field, value)| (field.trim(), value.trim()))
         .find(|(field, _)| matches!(scale, Scale::Field { name, .. } if same(name, field)));

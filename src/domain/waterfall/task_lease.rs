@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Offer, TaskId};
 use crate::domain::error::{Error, Result};
-use crate::domain::lease::{Ticket, after, whole_seconds};
+use crate::domain::lease::{LeaseSummary, after, whole_seconds};
 use crate::domain::moves::Caller;
 use crate::domain::pickup::Request;
 use crate::domain::snapshot::Record;
@@ -143,8 +143,8 @@ impl TaskLease {
 }
 
 impl Holder {
-    pub fn ticket(&self) -> Ticket {
-        Ticket { id: self.id.clone(), expires_at: self.expires_at }
+    pub fn summary(&self) -> LeaseSummary {
+        LeaseSummary { id: self.id.clone(), expires_at: self.expires_at }
     }
 
     /// Refuses a resume that would evict a run at work.

@@ -8,17 +8,24 @@ mod dump;
 mod git;
 mod issues;
 mod log;
+mod records;
+mod refusal;
 mod workflows;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use cards::FieldSpec;
-pub use git::{Commit, EMPTY_TREE, NO_OID};
+pub use git::{EMPTY_TREE, NO_OID};
 pub use log::{Actor, Change, Write};
+pub use records::{
+    Cell, Check, Checks, Choice, Comment, DataType, Field, Issue, Item, Kind, Mergeable, Project,
+    Reason, Repo, Review, Value,
+};
+pub use refusal::Refusal;
 pub use workflows::{Workflow, Workflows};
 
 /// The login of the person whom actions and the built-in boards speak for.
@@ -69,240 +76,6 @@ pub struct Past {
     pub index: usize,
     pub item: Item,
     pub issue: Issue,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Repo {
-    /// `owner/name`.
-    pub name: String,
-    pub labels: Vec<String>,
-    /// Issues and pull requests by number.
-    pub numbers: BTreeMap<u64, usize>,
-    pub refs: BTreeMap<String, String>,
-    pub commits: BTreeMap<String, Commit>,
-    pub trees: BTreeSet<String>,
-    /// The checks on the default branch.
-    pub checks: Checks,
-}
-
-/// Check runs by name.
-pub type Checks = BTreeMap<String, Check>;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Check {
-    Success,
-    Pending,
-    Failure,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    #[default]
-    Issue,
-    PullRequest,
-    Draft,
-    /// An issue that no token may see.
-    Redacted,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    #[default]
-    Completed,
-    NotPlanned,
-    Duplicate,
-    Reopened,
-}
-
-/// An issue, a pull request or a draft.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Issue {
-    pub kind: Kind,
-    /// Means nothing for a draft, as does `number`.
-    pub repo: usize,
-    pub number: u64,
-    pub title: String,
-    pub body: String,
-    pub author: String,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-    pub closed_at: Option<Timestamp>,
-    pub reason: Option<Reason>,
-    pub labels: Vec<String>,
-    pub assignees: Vec<String>,
-    pub milestone: Option<String>,
-    pub issue_type: Option<String>,
-    pub comments: Vec<Comment>,
-    pub blocked_by: Vec<usize>,
-    pub blocking: Vec<usize>,
-    pub parent: Option<usize>,
-    pub sub_issues: Vec<usize>,
-    /// The pull requests that close this issue, or the issues that this pull request closes.
-    pub links: Vec<usize>,
-    pub items: Vec<usize>,
-    /// The values of issue fields.
-    pub cells: BTreeMap<usize, Cell>,
-    pub pull: Pull,
-}
-
-/// What only a pull request has.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Pull {
-    pub draft: bool,
-    pub merged: bool,
-    /// When each commit was pushed; the last is the head.
-    pub pushes: Vec<Timestamp>,
-    pub checks: Checks,
-    pub review: Option<Review>,
-    pub mergeable: Mergeable,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Review {
-    Approved,
-    ChangesRequested,
-    #[serde(rename = "review_required")]
-    Required,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mergeable {
-    #[default]
-    #[serde(rename = "mergeable")]
-    Clean,
-    Conflicting,
-    Unknown,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Comment {
-    pub serial: u32,
-    pub author: String,
-    /// As GitHub spells it: `MEMBER`, `NONE`.
-    pub association: String,
-    pub body: String,
-    pub created_at: Timestamp,
-    /// Who last edited it, and when.
-    pub edit: Option<(String, Timestamp)>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Project {
-    pub owner: String,
-    pub number: u64,
-    pub title: String,
-    pub fields: Vec<usize>,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DataType {
-    #[default]
-    Text,
-    Number,
-    Date,
-    SingleSelect,
-    MultiSelect,
-    Iteration,
-    Title,
-    Assignees,
-    Labels,
-    LinkedPullRequests,
-    Milestone,
-    Repository,
-    Reviewers,
-    ParentIssue,
-    SubIssuesProgress,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Field {
-    pub project: usize,
-    pub name: String,
-    pub data_type: DataType,
-    /// Options, or iterations.
-    pub choices: Vec<Choice>,
-    /// Whether the values are stored on the issue.
-    pub issue_field: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Choice {
-    pub id: String,
-    pub name: String,
-    pub color: String,
-    pub description: String,
-    /// An iteration's first day and its length in days.
-    pub period: Option<(Date, u32)>,
-}
-
-/// A card on a project.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Item {
-    pub project: usize,
-    pub issue: usize,
-    /// The values that are set, by field.
-    pub cells: BTreeMap<usize, Cell>,
-    pub archived: bool,
-    pub deleted: bool,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Cell {
-    pub value: Value,
-    /// Whoever set it first.
-    pub creator: String,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Value {
-    Text(String),
-    Number(f64),
-    Date(Date),
-    /// The ids of the chosen options, or of the iteration.
-    Choices(Vec<String>),
-}
-
-/// Why GitHub would not do something: a GraphQL error's `type`, empty if it has none, and its text.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Refusal {
-    pub kind: &'static str,
-    pub message: String,
-}
-
-impl Refusal {
-    pub fn new(kind: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
-    }
-
-    /// `what` continues "Could not resolve to".
-    pub fn not_found(what: impl std::fmt::Display) -> Self {
-        Self::new("NOT_FOUND", format!("Could not resolve to {what}"))
-    }
-
-    /// What GitHub says both of its own faults and of a lost compare-and-swap.
-    pub fn untyped(now: Timestamp) -> Self {
-        let message = format!(
-            "Something went wrong while executing your query on {now}. \
-             Please include `5A4D:B0C5:{:X}` when reporting this issue.",
-            now.as_second()
-        );
-        Self::new("", message)
-    }
 }
 
 impl World {
@@ -400,27 +173,6 @@ impl World {
     fn changed(&mut self) {
         self.revision += 1;
         self.unsaved = true;
-    }
-}
-
-impl Repo {
-    pub fn owner(&self) -> &str {
-        self.name.split_once('/').map_or("", |(owner, _)| owner)
-    }
-}
-
-impl Issue {
-    pub fn is_open(&self) -> bool {
-        self.closed_at.is_none()
-    }
-
-    /// As GitHub spells it.
-    pub fn state(&self) -> &'static str {
-        match (self.is_open(), self.pull.merged) {
-            (true, _) => "OPEN",
-            (false, true) => "MERGED",
-            (false, false) => "CLOSED",
-        }
     }
 }
 

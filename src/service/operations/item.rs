@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Action, Effect};
 use crate::app::session::Session;
 use crate::app::shift::Moved;
-use crate::app::{block, handoff, move_item, task};
+use crate::app::{block, handoff, move_item, target};
 use crate::domain;
 use crate::domain::block::Evidence;
 use crate::domain::error::Result;
@@ -69,7 +69,7 @@ impl Action for Renew {
 
     async fn run(self, call: &Call) -> Result<Moved> {
         let (session, caller) = self.acting.open(call)?;
-        call.moved(task::renew(&session, &self.item.parse()?, &caller, None).await)
+        call.moved(target::renew(&session, &self.item.parse()?, &caller, None).await)
     }
 }
 
@@ -94,7 +94,7 @@ impl Action for Release {
         if self.force {
             call.identity.check_force()?;
         }
-        call.moved(task::release(&session, &self.item.parse()?, &caller, self.force).await)
+        call.moved(target::release(&session, &self.item.parse()?, &caller, self.force).await)
     }
 }
 
@@ -131,17 +131,9 @@ impl Action for Block {
     async fn run(self, call: &Call) -> Result<Moved> {
         let (session, caller) = self.acting.open(call)?;
         let evidence = Evidence { at: self.failed_at, endpoint: self.endpoint, error: self.error };
-        let request = block::Request {
-            block: domain::block::Block {
-                reason: self.reason,
-                unblocker: self.unblocker,
-                next: self.next,
-                evidence: (evidence != Evidence::default()).then_some(evidence),
-                ..domain::block::Block::default()
-            },
-            on: self.on.as_deref().map(str::parse).transpose()?,
-            retry: self.retry.as_deref().map(str::parse).transpose()?,
-        };
+        let said = [self.reason, self.unblocker, self.next];
+        let request =
+            block::Request::typed(said, evidence, self.on.as_deref(), self.retry.as_deref())?;
         let moved = block::block(&session, &self.item.parse()?, &caller, &request).await?;
         // What it waits on is in a comment, which only the next read brings.
         call.mirror.hint();
@@ -215,6 +207,6 @@ impl Action for Done {
 
     async fn run(self, call: &Call) -> Result<Moved> {
         let (session, caller) = self.acting.open(call)?;
-        call.moved(task::done(&session, &self.item.parse()?, &caller).await)
+        call.moved(target::done(&session, &self.item.parse()?, &caller).await)
     }
 }

@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::wanted::Wanted;
 use super::{Needs, Question};
 use crate::domain::error::Result;
-use crate::domain::funnel::{Explanation, Funnel, Query};
+use crate::domain::funnel::{Explanation, Query, explain};
 use crate::domain::policy::Policy;
-use crate::domain::table::Table;
 use crate::domain::{status, why};
 use crate::service::Seen;
 
@@ -17,7 +16,7 @@ const ROWS: usize = 20;
 const MOST_LISTED: usize = 500;
 
 #[derive(Debug, Deserialize, JsonSchema)]
-pub struct Explain {
+struct Supposing {
     #[serde(flatten)]
     wanted: Wanted,
     /// Stages to leave out
@@ -26,6 +25,18 @@ pub struct Explain {
     /// Judge stored values, not healed ones
     #[serde(default)]
     as_is: bool,
+}
+
+impl Supposing {
+    fn query(self) -> Result<Query> {
+        Ok(Query { skip: self.skip, as_is: self.as_is, ..self.wanted.query()? })
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Explain {
+    #[serde(flatten)]
+    asked: Supposing,
     /// Candidates to list (5)
     #[schemars(range(max = MOST_LISTED))]
     limit: Option<usize>,
@@ -38,13 +49,11 @@ impl Question for Explain {
     type Answer = Explanation;
 
     fn needs(&self) -> Result<Needs> {
-        self.wanted.needs()
+        self.asked.wanted.needs()
     }
 
     fn answer(self, policy: &Policy, Seen { snapshot, .. }: &Seen) -> Result<Explanation> {
-        let query = Query { skip: self.skip, as_is: self.as_is, ..self.wanted.query()? };
-        let mut explanation =
-            Funnel::run(&Table::of(policy, snapshot), snapshot, &query)?.explain();
+        let mut explanation = explain(policy, snapshot, &self.asked.query()?)?;
         explanation.candidates.truncate(self.limit.unwrap_or(CANDIDATES).min(MOST_LISTED));
         Ok(explanation)
     }
@@ -55,7 +64,7 @@ pub struct Why {
     /// 292, owner/repo#292 or URL
     item: String,
     #[serde(flatten)]
-    wanted: Wanted,
+    asked: Supposing,
 }
 
 impl Question for Why {
@@ -65,11 +74,11 @@ impl Question for Why {
     type Answer = why::Why;
 
     fn needs(&self) -> Result<Needs> {
-        self.wanted.needs()
+        self.asked.wanted.needs()
     }
 
     fn answer(self, policy: &Policy, seen: &Seen) -> Result<why::Why> {
-        why::why(policy, &seen.snapshot, &self.item.parse()?, &self.wanted.query()?)
+        why::why(policy, &seen.snapshot, &self.item.parse()?, &self.asked.query()?)
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Wanted {
     lane: Option<String>,
     /// FIELD=VALUE
     #[serde(rename = "where")]
-    wheres: Vec<String>,
+    conditions: Vec<String>,
     /// jq on an item
     filter: Vec<String>,
 }
@@ -30,7 +30,7 @@ impl Wanted {
     }
 
     pub fn query(&self) -> Result<Query> {
-        let texts = self.lane.iter().chain(&self.wheres).chain(&self.filter);
+        let texts = self.lane.iter().chain(&self.conditions).chain(&self.filter);
         if texts.map(|text| text.len() + 1).sum::<usize>() > MOST_BYTES {
             let message = format!("lane, where and filter come to more than {MOST_BYTES} bytes");
             return Err(Error::invalid("bad_filter", message, "move the filters into the policy"));
@@ -38,7 +38,7 @@ impl Wanted {
         let timed = !self.filter.is_empty();
         Ok(Query {
             lane: self.lane.clone(),
-            wheres: self.wheres.clone(),
+            conditions: self.conditions.clone(),
             filters: self.filter.clone(),
             metered: timed.then(|| Metered(Arc::new(Stopwatch::default()))),
             ..Query::default()

@@ -20,8 +20,8 @@ struct Standing {
     since: Step,
     /// For a person's edit, the marks that it changed. An interrupted move may still write others.
     only: Option<Vec<&'static str>>,
-    /// The states that moves recorded since then lead to, in order.
-    recorded: Vec<String>,
+    /// The states that moves recorded since then lead to, in order, each with the read behind it.
+    recorded: Vec<(String, Step)>,
 }
 
 struct Replay<'a> {
@@ -130,9 +130,8 @@ impl Replay<'_> {
                     if from.as_ref() != Some(to) {
                         self.leased_at = self.evidence.time(step);
                     }
-                    self.standing
-                        .iter_mut()
-                        .for_each(|standing| standing.recorded.push(to.clone()));
+                    let read = by.map_or(step, |run| self.last_read(run));
+                    self.standing.iter_mut().for_each(|it| it.recorded.push((to.clone(), read)));
                 }
                 return;
             }
@@ -169,8 +168,12 @@ impl Replay<'_> {
         }
     }
 
+    fn last_read(&self, run: Run) -> Step {
+        self.reads.get(&run).copied().unwrap_or_default()
+    }
+
     fn by_command(&mut self, step: Step, run: Run, mark: &'static str, value: &str) {
-        let read = self.reads.get(&run).copied().unwrap_or_default();
+        let read = self.last_read(run);
         // GitHub cannot fence a write, so an edit between the last read and the write is overwritten.
         if read > 0 && self.edits.last().is_some_and(|edit| *edit > read) {
             self.standing = None;
@@ -181,7 +184,7 @@ impl Replay<'_> {
         let stays = self.state() == Some(state);
         let why = if read < since {
             "from a read that is older"
-        } else if stays || self.is_explained(&standing, step, mark, value) {
+        } else if stays || self.is_explained(&standing, read..step, mark, value) {
             self.standing = stays.then_some(standing);
             return;
         } else {
@@ -196,7 +199,14 @@ impl Replay<'_> {
     }
 
     /// Whether the write is on the way to a state that can be reached from the standing one.
-    fn is_explained(&self, standing: &Standing, step: Step, mark: &str, value: &str) -> bool {
+    /// `unseen` runs from the writer's last read to its write.
+    fn is_explained(
+        &self,
+        standing: &Standing,
+        unseen: Range<Step>,
+        mark: &str,
+        value: &str,
+    ) -> bool {
         if !self.open {
             return standing.state != DONE;
         }
@@ -204,22 +214,25 @@ impl Replay<'_> {
         {
             return true;
         }
+        // Whoever completes a recorded move acts on the read of the command that recorded it.
+        let reads = standing.recorded.iter().map(|(_, read)| *read);
+        let unseen = reads.fold(unseen.start, Step::min).max(standing.since)..unseen.end;
         let mut reached = vec![standing.state];
-        reached.extend(self.unattended(standing.state, standing.since..step));
-        for to in standing.recorded.iter().filter_map(|to| self.known(to)) {
+        reached.extend(self.unattended(standing.state, unseen.clone()));
+        for to in standing.recorded.iter().filter_map(|(to, _)| self.known(to)) {
             if reached.iter().any(|from| self.board.allows(from, to)) {
                 reached.push(to);
-                reached.extend(self.unattended(to, standing.since..step));
+                reached.extend(self.unattended(to, unseen.clone()));
             }
         }
         reached[1..].iter().any(|state| self.board.leads_to(state, mark, value))
     }
 
     /// Where an item goes with no command's word: when its lease expires, or its review is over.
-    fn unattended(&self, state: &str, during: Range<Step>) -> Option<&'static str> {
-        let step = during.end;
+    fn unattended(&self, state: &str, unseen: Range<Step>) -> Option<&'static str> {
+        let step = unseen.end;
         if state == IN_REVIEW {
-            return self.pull.is_none_or(|opened| opened > during.start).then_some("ready");
+            return self.pull.is_none_or(|opened| opened > unseen.start).then_some("ready");
         }
         let earlier = self.evidence.acknowledged().filter(|(ran, _)| ran.span.end < step);
         let promised = earlier.filter(|(_, told)| told.item == self.item).last();

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 
 use super::*;
 use crate::sandbox::Action;
-use crate::simulation::board::{BLOCKED, STAGE};
+use crate::simulation::board::{BLOCKED, DONE, IN_REVIEW, STAGE};
 
 fn is_comment(what: &What) -> bool {
     matches!(what, What::Comment(_))
@@ -161,5 +161,47 @@ fn a_healer_that_dies_does_not_revive_a_lease_that_a_person_ended() {
         );
         sleep(SETTLED).await;
         assert_eq!(rig.plain(renew).await.code(), Some("lease_lost"));
+    });
+}
+
+#[test]
+fn a_claim_that_dies_does_not_take_an_item_out_of_review() {
+    scenario(staged("ready"), async |rig| {
+        let told = rig.succeed(pickup("ann")).await;
+        rig.push(1);
+        rig.succeed(Command::under("ann", Verb::Move(IN_REVIEW), &told)).await;
+        // A shortlist has no pull requests, so there the review looks over.
+        sleep(SETTLED * 2).await;
+        let thief = rig.run(pickup("bob"), script([(Op::Swap, dies(Crash::Sent))])).await;
+        assert_eq!(thief, Outcome::Finished);
+        rig.rests_in(IN_REVIEW).await;
+    });
+}
+
+#[test]
+fn a_write_whose_reply_is_lost_is_not_repeated_over_the_next_holders_labels() {
+    scenario(labelled(), async |rig| {
+        let release = Command::under("ann", Verb::Release, &rig.succeed(pickup("ann")).await);
+        let lost = Fate { back: Duration::from_secs(20), ..fails(Effect::LostReply) };
+        let release = rig.run(release, script([(Op::Write, lost)]));
+        join(release, meanwhile(rig.succeed(pickup("bob")))).await;
+        assert_eq!(rig.seen(1).state, Some("in-progress"));
+    });
+}
+
+#[test]
+fn a_claim_on_an_issue_that_the_list_lacks_counts_against_its_lane() {
+    let setup = Setup { per_lane: Some(1), ..Setup::new(Board::Staged, &["ready", "ready"]) };
+    scenario(setup, async |rig| {
+        rig.close(1);
+        rig.drag(1, DONE);
+        let late = rig.run(pickup("ann"), script([(Op::Swap, slow(10))]));
+        let early = async {
+            rig.act(Action::Reopen { item: 1.into() });
+            rig.drag(1, "ready");
+            rig.succeed(pickup("bob")).await
+        };
+        let (late, early) = join(late, meanwhile(early)).await;
+        assert_eq!((early.item, late), (1, Outcome::Finished));
     });
 }

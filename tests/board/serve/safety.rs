@@ -43,9 +43,9 @@ fn with_a_token_set_only_the_probes_answer_without_it() {
     let board = Board::empty();
     let server = guarded(&board);
     for route in ["GET /", "GET /v1/explain", "POST /v1/pickup", "POST /mcp", "GET /metrics"] {
-        server.send(route, &[JSON], "{}").refuses(401, "bad_token");
+        server.send(route, &[JSON], "{}").refuses(401, "unauthorized");
         let wrong = "authorization: Bearer operator-012345678";
-        server.send(route, &[JSON, wrong], "{}").refuses(401, "bad_token");
+        server.send(route, &[JSON, wrong], "{}").refuses(401, "unauthorized");
     }
     assert!(server.get("/").head.contains("www-authenticate: Basic"));
     // "me:operator-0123456789"
@@ -63,7 +63,7 @@ fn a_bound_token_acts_as_its_agent_and_no_other() {
         server.send(&format!("POST /v1/{operation}"), &[JSON, token], &arguments.to_string())
     };
     let others = post(OPERATOR, "pickup", json!({"agent": "web-1"})).json(200);
-    post(IOS_1, "pickup", json!({"agent": "lead"})).refuses(403, "forbidden");
+    post(IOS_1, "pickup", json!({"agent": "lead"})).refuses(403, "not_allowed");
     post(IOS_1, "pickup", json!({})).json(200);
     assert_eq!(board.item(items[1])["fields"]["Agent Owner"], "ios-1");
 
@@ -71,12 +71,12 @@ fn a_bound_token_acts_as_its_agent_and_no_other() {
     let stolen = json!({"item": items[0], "lease": others["lease"]["id"]});
     assert_eq!(post(IOS_1, "release", stolen).status, 409);
     let forced = json!({"item": items[0], "force": true});
-    post(IOS_1, "release", forced.clone()).refuses(403, "forbidden");
+    post(IOS_1, "release", forced.clone()).refuses(403, "not_allowed");
     let call = json!({"name": "release", "arguments": forced});
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call});
     let headers = [JSON, IOS_1, "accept: application/json, text/event-stream"];
     let over_mcp = server.send("POST /mcp", &headers, &call.to_string()).json(200);
-    assert_eq!(over_mcp["result"]["structuredContent"]["error"]["code"], "forbidden");
+    assert_eq!(over_mcp["result"]["structuredContent"]["error"]["code"], "not_allowed");
     assert_eq!(post(OPERATOR, "release", forced).json(200)["state"], "ready");
 }
 
@@ -123,7 +123,7 @@ fn bodies_and_filters_are_limited() {
         .refuses(400, "bad_filter");
 
     // Each of these is within the budget of one expression on one item.
-    let slow = vec!["reduce range(10000) as $n (0; . + 1) > 0"; 10];
+    let slow = vec!["reduce range(10000) as $n (.content.number; . + 1) > 0"; 10];
     server.post("explain", json!({"filter": slow})).refuses(400, "slow_filter");
     server.post("pickup", json!({"agent": "a", "filter": slow})).refuses(400, "slow_filter");
     assert_eq!(board.stats()["writes"], 0);

@@ -180,3 +180,17 @@ fn two_replicas_that_supervise_nudge_a_silent_agent_once() {
     eventually("both have run twice", || replicas.iter().all(|it| it.metric(runs) >= Some(2)));
     assert_eq!(board.item(items[0])["comments"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_status_whose_blockers_cannot_be_read_again_is_stale() {
+    let (board, items) = board_with(1);
+    board.set(items[0], "Status", "Blocked");
+    let server = Server::start(&board, &["--poll-every", "1s"]);
+    let is_stale = |path| server.get(path).json(200)["snapshot"]["stale"] == true;
+    assert!(!is_stale("/v1/status"));
+    board.act(json!({"do": "fault", "on": "Threads", "effect": "bad_gateway", "rate": 1.0}));
+    eventually("the status is stale", || is_stale("/v1/status"));
+    assert!(!is_stale("/v1/explain"));
+    board.act(json!({"do": "clear_faults"}));
+    eventually("the status is fresh", || !is_stale("/v1/status"));
+}

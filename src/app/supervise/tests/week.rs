@@ -15,7 +15,7 @@ use crate::app::block::{self, Retry};
 use crate::app::heal::{Options, heal};
 use crate::app::pickup::pickup;
 use crate::app::presence::attend;
-use crate::app::task::{self, Target};
+use crate::app::target::{self, Target};
 use crate::domain::audit::audit;
 use crate::domain::block::Block;
 use crate::domain::moves::Caller;
@@ -108,7 +108,7 @@ impl Week {
             }
             (Kind::Silent, item) => {
                 if let Some((item, holder)) = self.hoard.take_if(|(held, _)| Some(*held) == item) {
-                    task::release(&fleet.session, &Target::Item(name(item)), &holder, false)
+                    target::release(&fleet.session, &Target::Item(name(item)), &holder, false)
                         .await
                         .unwrap();
                     self.mended.insert(format!("agent {TALKER}"));
@@ -151,7 +151,7 @@ impl Week {
         }
         if agent == IDLER && faulty {
             let mut request = Request::new(agent.parse().unwrap(), Default::default());
-            request.query.lane = Some("Andriod".to_owned());
+            request.query.filters.push(r#".platform == "Andriod""#.to_owned());
             return assert!(!pickup(&fleet.session, &request).await.unwrap().picked);
         }
         let next = fleet.next(agent).await;
@@ -160,10 +160,10 @@ impl Week {
         let item = next.item.as_ref().and_then(|item| item.number);
         let claimed = item.filter(|_| matches!(next.tier, Some(Tier::Pickup | Tier::Maintenance)));
         match claimed {
-            None => drop(task::done(&fleet.session, &target, &holder).await.unwrap()),
+            None => drop(target::done(&fleet.session, &target, &holder).await.unwrap()),
             Some(item) if agent == TALKER && faulty => self.hoard = Some((item, holder)),
             Some(_) if agent == CRASHER && faulty => {
-                task::release(&fleet.session, &target, &holder, false).await.unwrap();
+                target::release(&fleet.session, &target, &holder, false).await.unwrap();
                 self.record(agent, Outcome::Failed).await;
             }
             Some(item) => {
@@ -205,7 +205,7 @@ impl Week {
 
     async fn keep_talking(&self) {
         let Some((item, holder)) = &self.hoard else { return };
-        task::renew(&self.fleet.session, &Target::Item(name(*item)), holder, None).await.unwrap();
+        target::renew(&self.fleet.session, &Target::Item(name(*item)), holder, None).await.unwrap();
         let comments = &self.fleet.item(*item)["comments"];
         if comments.as_array().unwrap().last().is_some_and(|it| it.to_string().contains("Missing:"))
         {

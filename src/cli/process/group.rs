@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
-use tokio::signal::unix::{SignalKind, signal};
 
 /// Between asking the group to end and killing it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -82,18 +81,4 @@ pub fn may_start(program: &Path) -> bool {
     // Without PATH, the system has a list of its own.
     std::env::var_os("PATH")
         .is_none_or(|path| std::env::split_paths(&path).any(|dir| runs(&dir.join(program))))
-}
-
-/// Listens from now on, and resolves with the name of the first signal to stop.
-pub fn interrupt() -> io::Result<impl Future<Output = &'static str>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => "SIGINT",
-            _ = terminate.recv() => "SIGTERM",
-            _ = hangup.recv() => "SIGHUP",
-        }
-    })
 }

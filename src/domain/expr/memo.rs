@@ -1,0 +1,31 @@
+//! Most cards look alike to a clause such as `.priority != "P2"`, so jq runs once for each look.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jaq_json::Val;
+
+/// A clause that meets more different inputs than this gains little from keeping them.
+const MOST_ANSWERS: usize = 256;
+
+/// One expression's answers at one moment, by the values that it read.
+#[derive(Debug, Clone, Default)]
+pub struct Memo(Arc<Mutex<HashMap<Vec<Option<Val>>, bool>>>);
+
+impl Memo {
+    /// A failure is not kept, since its message names the item.
+    pub(super) fn answer(
+        &self,
+        values: Vec<Option<Val>>,
+        decide: impl FnOnce(Vec<Option<Val>>) -> Result<bool, String>,
+    ) -> Result<bool, String> {
+        let mut answers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if answers.len() == MOST_ANSWERS {
+            return decide(values);
+        }
+        if let Some(answer) = answers.get(&values) {
+            return Ok(*answer);
+        }
+        decide(values.clone()).inspect(|answer| _ = answers.insert(values, *answer))
+    }
+}

@@ -1,0 +1,47 @@
+//! What a program written against the library relies on. A break here is a broken promise, so add
+//! to this file and change nothing in it.
+
+use trueboard::{
+    Audit, Board, Caveats, Change, Column, Error, ErrorKind, Explanation, Finding, Gate, Handoff,
+    HealReport, ItemReport, ItemSummary, LeaseSummary, Move, Pickup, Query, Relaxation, Result,
+    Safety, StageCount, Timestamp,
+};
+
+fn sendable<T>(_: impl Future<Output = Result<T>> + Send, _: fn(T)) {}
+
+fn shareable<T: Clone + Send + Sync + std::fmt::Debug + 'static>(_: &T) {}
+
+fn every_item(board: &Board) {
+    shareable(board);
+    let mut query = Query::default();
+    (query.lane, query.conditions, query.filters) = (Some(String::new()), Vec::new(), Vec::new());
+    sendable(board.audit(), |Audit { findings, columns, caveats: Caveats { .. }, .. }| {
+        let _: Vec<Column> = columns;
+        for Finding { rule, item: ItemSummary { .. }, fix, changes, waits_until, .. } in findings {
+            let _: (String, Safety, Vec<Change>, Option<Timestamp>) =
+                (rule, fix, changes, waits_until);
+        }
+    });
+    sendable(board.heal(), |HealReport { run, applied, skipped, failed, error, .. }| {
+        let _: (Option<String>, [Vec<ItemReport>; 3], Option<Error>) =
+            (run, [applied, skipped, failed], error);
+    });
+    sendable(board.explain(&query), |Explanation { stages, relaxations, candidates, .. }| {
+        let _: (Vec<StageCount>, Vec<Relaxation>, Vec<ItemSummary>) =
+            (stages, relaxations, candidates);
+    });
+    sendable(board.pickup("a", &query), |Pickup { gate, lease, handoff, moves, .. }| {
+        let _: (Option<Gate>, Option<LeaseSummary>, Option<Handoff>, Vec<Move>) =
+            (gate, lease, handoff, moves);
+    });
+}
+
+#[test]
+fn the_public_surface_compiles_and_a_missing_policy_is_an_error() {
+    let missing = "no/such/transitions.toml";
+    for opened in [Board::sandbox(missing), Board::connect(missing, Some("acme/1"))] {
+        let error = opened.inspect(every_item).unwrap_err();
+        assert_eq!(error.kind, ErrorKind::Invalid);
+        assert!(error.message.contains(missing), "{error}");
+    }
+}
