@@ -7,11 +7,13 @@ const QUOTED_CHARS: usize = 200;
 /// Whether two names are the same without regard to case.
 pub fn same(a: &str, b: &str) -> bool {
     // Every look at a card's field comes through here, and most differ in their first letter.
-    match a.bytes().zip(b.bytes()).find(|(x, y)| x != y && !x.eq_ignore_ascii_case(y)) {
-        None => a.len() == b.len(),
-        Some((x, y)) if x.is_ascii() && y.is_ascii() => false,
-        Some(_) => a.to_lowercase() == b.to_lowercase(),
-    }
+    let differs = |(x, y): &(u8, u8)| x != y && !x.eq_ignore_ascii_case(y);
+    a == b
+        || match a.bytes().zip(b.bytes()).find(differs) {
+            None => a.len() == b.len(),
+            Some((x, y)) if x.is_ascii() && y.is_ascii() => false,
+            Some(_) => a.to_lowercase() == b.to_lowercase(),
+        }
 }
 
 /// The known word that `word` most likely misspells or abbreviates.

@@ -1,18 +1,22 @@
 //! Files that save requests between commands. Any trouble with one only costs those requests.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
 
 use super::credentials::{Credentials, Source};
 use super::endpoint::Endpoint;
+use super::lock;
 
 /// Part of every name and checksum, so that builds which store different things share nothing.
 const VERSION: &str = concat!("1 ", env!("CARGO_PKG_VERSION"));
@@ -23,6 +27,17 @@ const UNUSED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 pub struct Cache {
     directory: Option<PathBuf>,
     /// A hash, never the token.
+    identity: String,
+    saving: Mutex<Option<JoinHandle<io::Result<()>>>>,
+}
+
+/// The rows of a kept list, on their way.
+pub struct Rows<T>(tokio::task::JoinHandle<Option<Vec<T>>>);
+
+/// The file for one key.
+struct Place {
+    directory: PathBuf,
+    name: String,
     identity: String,
 }
 
@@ -42,45 +57,90 @@ impl Cache {
             Source::App(app) => app.id(),
         };
         let identity = digest(&[VERSION, endpoint.graphql.as_str(), who].map(str::as_bytes));
-        Self { directory, identity }
+        Self { directory, identity, saving: Mutex::default() }
     }
 
-    /// The directory, and the name of the file for `key`.
-    fn place(&self, key: &str) -> Option<(&Path, String)> {
-        Some((self.directory.as_deref()?, digest(&[self.identity.as_bytes(), key.as_bytes()])))
-    }
-
-    /// The checksum covers the identity too, which only a holder of the token can work out.
-    fn checksum(&self, name: &str, json: &[u8]) -> String {
-        digest(&[self.identity.as_bytes(), name.as_bytes(), json]) + "\n"
+    fn place(&self, key: &str) -> Option<Place> {
+        let (directory, identity) = (self.directory.clone()?, self.identity.clone());
+        Some(Place { directory, name: digest(&[identity.as_bytes(), key.as_bytes()]), identity })
     }
 
     pub fn load<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let (directory, name) = self.place(key)?;
-        let bytes = fs::read(directory.join(&name)).ok()?;
-        let (checksum, json) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')? + 1);
-        if checksum != self.checksum(&name, json).as_bytes() {
-            return None;
-        }
-        serde_json::from_slice(json).ok()
+        serde_json::from_slice(&self.place(key)?.read()?).ok()
     }
 
     pub fn save(&self, key: &str, value: &impl Serialize) {
-        if let Some((directory, name)) = self.place(key) {
-            self.replace(directory, &name, value).ok();
+        if let Some((place, json)) = self.place(key).zip(serde_json::to_vec(value).ok()) {
+            place.replace(&json).ok();
         }
     }
 
-    fn replace(&self, directory: &Path, name: &str, value: &impl Serialize) -> io::Result<()> {
-        let (json, path) = (serde_json::to_vec(value)?, directory.join(name));
+    /// What [`Self::save_list`] kept: its head now, and its rows once a thread has parsed them.
+    pub fn load_list<H: DeserializeOwned, T: DeserializeOwned + Send + 'static>(
+        &self,
+        key: &str,
+    ) -> Option<(H, Rows<T>)> {
+        let json = self.place(key)?.read()?;
+        let end = json.iter().position(|byte| *byte == b'\n')?;
+        let head = serde_json::from_slice(&json[..end]).ok()?;
+        Some((head, Rows(spawn_blocking(move || serde_json::from_slice(&json[end..]).ok()))))
+    }
+
+    /// Saves a long list on a thread, while the command goes on with its requests.
+    pub fn save_list<H, T>(&self, key: &str, head: Arc<H>, rows: fn(&H) -> &Vec<T>)
+    where
+        H: Serialize + Send + Sync + 'static,
+        T: Serialize + 'static,
+    {
+        let Some(place) = self.place(key) else { return };
+        let mut saving = lock(&self.saving);
+        let earlier = saving.take();
+        let save = move || {
+            earlier.map(JoinHandle::join);
+            let mut json = serde_json::to_vec(&*head)?;
+            json.push(b'\n');
+            serde_json::to_writer(&mut json, rows(&head))?;
+            place.replace(&json)
+        };
+        *saving = std::thread::Builder::new().spawn(save).ok();
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        lock(&self.saving).take().map(JoinHandle::join);
+    }
+}
+
+impl<T> Rows<T> {
+    pub async fn parsed(self) -> Option<Vec<T>> {
+        self.0.await.ok()?
+    }
+}
+
+impl Place {
+    /// The checksum covers the identity too, which only a holder of the token can work out.
+    fn checksum(&self, json: &[u8]) -> String {
+        digest(&[self.identity.as_bytes(), self.name.as_bytes(), json]) + "\n"
+    }
+
+    fn read(&self) -> Option<Vec<u8>> {
+        let mut file = BufReader::new(File::open(self.directory.join(&self.name)).ok()?);
+        let (mut checksum, mut json) = (String::new(), Vec::new());
+        file.read_line(&mut checksum).and_then(|_| file.read_to_end(&mut json)).ok()?;
+        (checksum == self.checksum(&json)).then_some(json)
+    }
+
+    fn replace(&self, json: &[u8]) -> io::Result<()> {
+        let (directory, path) = (&self.directory, self.directory.join(&self.name));
         if !path.exists() {
             DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
             sweep(directory)?;
         }
         // A temporary file is its owner's alone.
         let mut file = tempfile::NamedTempFile::new_in(directory)?;
-        file.write_all(self.checksum(name, &json).as_bytes())?;
-        file.write_all(&json)?;
+        file.write_all(self.checksum(json).as_bytes())?;
+        file.write_all(json)?;
         file.persist(path)?;
         Ok(())
     }

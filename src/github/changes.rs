@@ -21,7 +21,7 @@ use super::fault::Fault;
 use super::graphql::{Connection, Listed as Asked, PAGE, onward};
 use super::operations::touched::Touch;
 use super::operations::{State, Touched, touched};
-use super::shortlist::{Fresh, Listed, Plan, elsewhere, outside};
+use super::shortlist::{Fresh, Kept, Listed, Plan, elsewhere, outside};
 use super::walk::Span;
 use super::{Client, owner_and_name};
 use crate::domain::lease::{after, whole_seconds};
@@ -48,14 +48,12 @@ impl Client {
     pub(super) async fn refresh(
         &self,
         plan: &Plan<'_>,
-        mut kept: Listed,
+        (mut kept, items): Kept,
     ) -> Result<Option<Fresh>, Fault> {
         let since = whole_seconds(after(kept.read_at, -LAG));
         let from = after(since, -ZONES);
         let filter = &format!("{} updated:>={}", plan.filter, Offset::UTC.to_datetime(from).date());
         let detail = Detail::lean(plan.reading);
-        let edited_since = |then: Timestamp| move |item: &&Item| item.updated_at >= Some(then);
-        let expected = kept.items.iter().filter(edited_since(after(from, -ZONES * 2))).count();
 
         let repos = &kept.repos;
         let opening = |size| async move {
@@ -69,9 +67,11 @@ impl Client {
             calls.extend(self.side_calls(plan));
             self.ask(&calls).await
         };
-        let size = (expected + SPARE).clamp(SMALL_PAGE, PAGE);
+        let size = (kept.recent + SPARE).clamp(SMALL_PAGE, PAGE);
         let (answer, worked) = self.shrinking(size, opening).await?;
         let now = self.transport.now();
+        let Some(items) = items.parsed().await else { return Ok(None) };
+        kept.items = items;
         let young = kept.read_at <= after(now, TICK) && now.duration_since(kept.listed_at) < OLDEST;
         if !young
             || self.layout_of(self.project_in(&answer, 1)?).await? != kept.layout
@@ -140,6 +140,15 @@ impl Client {
         let next = onward(page.page_info.has_next_page, page.page_info.end_cursor)?;
         self.whole(Some(page.nodes), next, |cursor| touched_call(repo, since, Some(cursor))).await
     }
+}
+
+fn edited_since(then: Timestamp) -> impl Fn(&&Item) -> bool {
+    move |item| item.updated_at >= Some(then)
+}
+
+/// At most how many of its cards the next refresh lists, apart from those that change until then.
+pub fn recent(listed: &Listed) -> usize {
+    listed.items.iter().filter(edited_since(after(listed.read_at, -LAG - ZONES * 3))).count()
 }
 
 fn touched_call(repo: &Repo, since: Timestamp, after: Option<String>) -> Call {

@@ -87,7 +87,7 @@ pub struct Client {
     commits: Mutex<commits::Commits>,
     cache: cache::Cache,
     /// The latest shortlist, which learns from every read by id.
-    listed: Mutex<Option<shortlist::Listed>>,
+    listed: Mutex<Option<Arc<shortlist::Listed>>>,
     login: tokio::sync::OnceCell<String>,
 }
 

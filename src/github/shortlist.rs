@@ -4,12 +4,15 @@
 //! not add up, it is listed anew; when that does not add up either, there is no shortlist.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use futures_util::future::{join, join_all, try_join, try_join_all};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::cache::Rows;
 use super::card::Detail;
+use super::changes::recent;
 use super::document::Call;
 use super::fault::Fault;
 use super::filter::{is_refusal, spell};
@@ -41,8 +44,15 @@ pub struct Listed {
     pub layout: Layout,
     /// Every repository that has an open issue on the board, in any lane.
     pub repos: BTreeSet<Repo>,
+    /// How many cards the next look for changes is likely to list.
+    pub recent: usize,
+    /// Kept after the rest, which is all that the first request needs.
+    #[serde(skip)]
     pub items: Vec<Item>,
 }
+
+/// A list from the cache, whose items are still being parsed.
+pub type Kept = (Listed, Rows<Item>);
 
 /// A scope, spelt as filters.
 pub struct Plan<'a> {
@@ -97,13 +107,13 @@ impl Client {
     ) -> Result<Option<Snapshot>, Fault> {
         let Some(plan) = Plan::of(scope, reading) else { return Ok(None) };
         let key = format!("{} {} {}", self.project, reading.body, plan.filter).to_lowercase();
-        let kept = self.cache.load::<Listed>(&key);
+        let kept: Option<Kept> = self.cache.load_list(&key);
 
         // The claims are read meanwhile, wherever they are expected. A failure there counts only
         // once it fails again in a repository that is known to be on the board.
         let guess = scope.likely_repo.iter().map(|name| self.repo_of(name, ""));
         let expected: Vec<Repo> = match &kept {
-            Some(kept) => kept.repos.iter().cloned().collect(),
+            Some((kept, _)) => kept.repos.iter().cloned().collect(),
             None => guess.collect(),
         };
         let claims = join_all(expected.iter().map(|repo| self.read_records(repo, CLAIMS)));
@@ -112,7 +122,8 @@ impl Client {
             (Err(fault), _) if !is_refusal(&fault) => return Err(fault),
             _ => return Ok(None),
         };
-        self.cache.save(&listed.key, &listed);
+        let listed = Arc::new(Listed { recent: recent(&listed), ..listed });
+        self.keep(&listed);
 
         let items = listed.items.iter().cloned().chain(others).collect();
         let mut board = self.snapshot(listed.layout.clone(), items);
@@ -134,11 +145,15 @@ impl Client {
         Ok(Some(board))
     }
 
+    fn keep(&self, listed: &Arc<Listed>) {
+        self.cache.save_list(&listed.key, Arc::clone(listed), |listed| &listed.items);
+    }
+
     async fn current(
         &self,
         plan: &Plan<'_>,
         key: String,
-        kept: Option<Listed>,
+        kept: Option<Kept>,
     ) -> Result<Option<Fresh>, Fault> {
         if let Some(kept) = kept
             && let Some(fresh) = self.refresh(plan, kept).await?
@@ -191,8 +206,16 @@ impl Client {
             }
             let (items, reading_bodies) = (walked.rows, plan.reading.body);
             let others = outside(&items, others.into_iter().flatten());
-            let listed =
-                Listed { key, reading_bodies, listed_at: read_at, read_at, layout, repos, items };
+            let listed = Listed {
+                key,
+                reading_bodies,
+                listed_at: read_at,
+                read_at,
+                layout,
+                repos,
+                recent: 0,
+                items,
+            };
             return Ok(Some((listed, others)));
         }
         Ok(None)
@@ -252,20 +275,17 @@ impl Client {
         };
         let read: HashMap<&ItemId, &Item> =
             ids.iter().zip(read).filter_map(|(id, item)| Some((id, item.as_ref()?))).collect();
-        let mut learnt = false;
-        for item in &mut listed.items {
-            if let Some(live) = read.get(&item.id).filter(|live| **live != item)
-                && live.updated_at == item.updated_at
-                && live.issue.as_ref().map(|it| it.updated_at)
-                    == item.issue.as_ref().map(|it| it.updated_at)
-                && live.is_open()
-            {
-                item.clone_from(live);
-                learnt = true;
-            }
-        }
-        if learnt {
-            self.cache.save(&listed.key, listed);
+        let undated = |(at, item): (usize, &Item)| {
+            let issue_at = |item: &Item| item.issue.as_ref().map(|it| it.updated_at);
+            let live = *read.get(&item.id).filter(|live| **live != item && live.is_open())?;
+            ((live.updated_at, issue_at(live)) == (item.updated_at, issue_at(item)))
+                .then_some((at, live))
+        };
+        let learnt: Vec<_> = listed.items.iter().enumerate().filter_map(undated).collect();
+        if !learnt.is_empty() {
+            let items = &mut Arc::make_mut(listed).items;
+            learnt.into_iter().for_each(|(at, live)| items[at].clone_from(live));
+            self.keep(listed);
         }
     }
 }

@@ -266,7 +266,7 @@ impl World {
             Action::Lag { by } => {
                 self.lag = by;
                 self.history.clear();
-                self.revision += 1;
+                self.revise(None);
             }
             Action::Workflows { enabled, delay } => {
                 self.workflows.enabled = enabled.into_iter().collect();

@@ -47,7 +47,10 @@ impl Filter {
             };
             Term { negated, tests }
         };
-        Self(split(query, char::is_whitespace).map(term).collect())
+        let mut terms: Vec<Term> = split(query, char::is_whitespace).map(term).collect();
+        // Those that need no look at a field go first, for a large board's sake.
+        terms.sort_by_key(|term| !matches!(term.tests[..], [Test::Is(_) | Test::Updated(_)]));
+        Self(terms)
     }
 
     pub fn is_empty(&self) -> bool {

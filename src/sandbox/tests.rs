@@ -440,3 +440,26 @@ async fn it_listens_on_loopback_only() {
     let refused = incident().sandbox.listen("0.0.0.0:0".parse().unwrap()).await;
     assert_eq!(refused.unwrap_err().code, "sandbox_listen");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_listing_is_that_of_a_fresh_scan_after_any_edits() {
+    let (rig, mut dice) = (incident(), fastrand::Rng::with_seed(1));
+    rig.act(json!({"do": "lag", "by": "10m"}));
+    for round in 1..60 {
+        let (item, status) = (dice.choice([292, 301, 311, 314]), dice.choice(["Todo", "Done"]));
+        let action = match dice.u8(..10) {
+            0 => json!({"do": dice.choice(["close", "reopen"]), "item": item}),
+            1..4 => json!({"do": "advance", "by": "4m"}),
+            _ => json!({"do": "set_field", "item": item, "field": "Status", "value": status}),
+        };
+        rig.act(action);
+        // Spaces make a listing that has not been asked for before.
+        let list = |spaces: usize| {
+            let items = format!(r#"items(first: 100, query: "is:open status:Todo{:spaces$}")"#, "");
+            format!(
+                r#"{{ organization(login: "acme") {{ projectV2(number: 1) {{ {items} {{ nodes {{ id }} }} }} }} }}"#
+            )
+        };
+        assert_eq!(rig.data(&list(0)).await, rig.data(&list(round)).await, "round {round}");
+    }
+}

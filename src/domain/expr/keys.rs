@@ -23,10 +23,10 @@ const GH: &[&str] = &[
 /// What we add. A field with the same gh key takes it, so each also has a spelling with `_`.
 const OURS: &[&str] = &["state", "issue", "prs", "lease"];
 
-const CONTENT: &[&str] = &["type", "number", "title", "url", "repository", "body", "id"];
+pub(super) const CONTENT: &[&str] = &["type", "id", "body", "title", "number", "repository", "url"];
 const LEASE: &[&str] = &["agent", "id", "expires_at"];
 const BLOCKER: &[&str] = &["repo", "number", "state", "closed_at"];
-const ISSUE: &[&str] = &[
+pub(super) const ISSUE: &[&str] = &[
     "state",
     "reason",
     "created_at",

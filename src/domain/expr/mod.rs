@@ -8,6 +8,7 @@ mod keys;
 mod library;
 mod memo;
 mod mistakes;
+mod plain;
 mod program;
 mod reads;
 mod syntax;
@@ -25,6 +26,7 @@ pub use memo::Memo;
 pub use view::shown;
 
 use super::snapshot::Item;
+use plain::Plain;
 use program::Program;
 use reads::Reads;
 use view::Shape;
@@ -37,6 +39,7 @@ struct Compiled {
     source: String,
     reads: Reads,
     shape: Shape,
+    plain: Option<Plain>,
     program: Program,
 }
 
@@ -81,10 +84,10 @@ pub struct Comparison {
 impl Expr {
     pub fn compile(source: &str) -> Result<Self, SyntaxError> {
         let term = syntax::parse(source, &syntax::lex(source)?)?;
-        let reads = Reads::of(&term);
+        let (reads, plain) = (Reads::of(&term), Plain::of(&term));
         let program = Program::compile(source, term)?;
         let shape = Shape::of(&reads);
-        Ok(Self(Arc::new(Compiled { source: source.to_owned(), reads, shape, program })))
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), reads, shape, plain, program })))
     }
 
     /// The conditions of `source`, each compiled alone. An item passes them all exactly when it
@@ -108,7 +111,10 @@ impl Expr {
     /// Whether any output is neither `false` nor `null`. An error is one short line. A `memo`
     /// serves one expression, at one `now`.
     pub fn test(&self, subject: &Subject<'_>, memo: Option<&Memo>) -> Result<bool, String> {
-        let Compiled { shape, program, reads, .. } = &*self.0;
+        let Compiled { shape, plain, program, reads, .. } = &*self.0;
+        if let Some(answer) = plain.as_ref().and_then(|plain| plain.test(subject)) {
+            return Ok(answer);
+        }
         let decide = |values| program.test(shape.fill(values), subject.now);
         match (shape.values(subject), memo.filter(|_| !reads.body)) {
             (None, _) => program.test(view::whole(subject), subject.now),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::domain::snapshot::Layout;
+use crate::domain::snapshot::{ItemKind, Layout};
 
 fn layout() -> Layout {
     let names = ["Status", "Execution Stage", "ETA", "Story Points", "Sprint", "Platform"];
@@ -227,6 +227,27 @@ fn leaving_out_the_keys_that_are_not_read_changes_no_answer() {
         select(.content.number == 7) | .content[("ti", "x") + "tle"] == "Fix login"
         "#,
     );
+}
+
+#[test]
+fn a_plain_comparison_answers_as_jaq_does() {
+    let paths = r#".status ."status" .platform .story_points .eta .labels .sprint .state .nothing
+        .content.number .content.id .content.x ._issue.state .issue.reason .sprint.title .status.x?"#;
+    let draft = Item { kind: ItemKind::Draft, issue: None, ..item() };
+    let (items, layout) = ([item(), draft, Item { kind: ItemKind::Redacted, ..item() }], layout());
+    let fields = FieldKeys::of(&layout);
+    for path in paths.split_whitespace() {
+        for constant in [r#""Todo""#, r#""OPEN""#, r#""\u0054odo""#, "3", "3.0", "7", "null"] {
+            for sign in ["==", "!=", "<", ">="] {
+                let source = format!("{path} {sign} {constant}");
+                let (plain, by_jaq) = (compiled(&source), compiled(&format!(". | {source}")));
+                assert!(plain.0.plain.is_some() && by_jaq.0.plain.is_none(), "{source}");
+                for subject in items.iter().map(|item| subject(item, &fields)) {
+                    assert_eq!(plain.test(&subject, None), by_jaq.test(&subject, None), "{source}");
+                }
+            }
+        }
+    }
 }
 
 #[test]

@@ -49,6 +49,21 @@ pub(super) fn whole(subject: &Subject<'_>) -> Val {
     Val::obj(keys::known_keys(subject.fields.layout).iter().filter_map(entry).collect())
 }
 
+/// The value at a key, or at a key of `.content` or `.issue`. `None` for any other path.
+pub(super) fn at(subject: &Subject<'_>, path: &[String]) -> Option<Val> {
+    let item = subject.item;
+    let found = match path {
+        [key] => value(subject, key, None),
+        [key, _] if subject.fields.field(key).is_some() => return None,
+        [key, part] if key == "content" => of_content(item, part),
+        [key, part] if keys::own(key) == "issue" => {
+            item.issue.as_ref().and_then(|it| of_issue(it, part))
+        }
+        _ => return None,
+    };
+    Some(found.unwrap_or_default())
+}
+
 /// The value at one of an expression's paths as short text, or nothing when it is unset.
 pub fn shown(subject: &Subject<'_>, path: &[String]) -> Option<String> {
     fn member(value: &Val, key: &str) -> Val {
@@ -87,7 +102,8 @@ fn value(subject: &Subject<'_>, key: &str, parts: Option<&[String]>) -> Option<V
     match keys::own(key) {
         "id" => Some(text(&item.id.0)),
         "title" => (item.kind != ItemKind::Redacted).then(|| text(&item.title)),
-        "content" => Some(content(item, parts)),
+        "content" if item.kind == ItemKind::Redacted => Some(Val::Null),
+        "content" => Some(partial(keys::CONTENT, parts, |part| of_content(item, part))),
         "repository" => repository_url(item).map(Val::from),
         "labels" => list(item.labels.iter()),
         "assignees" => list(item.assignees.iter()),
@@ -99,7 +115,11 @@ fn value(subject: &Subject<'_>, key: &str, parts: Option<&[String]>) -> Option<V
             }
         }
         "state" => Some(subject.state.map_or(Val::Null, text)),
-        "issue" => Some(item.issue.as_ref().map_or(Val::Null, |it| issue(it, parts))),
+        "issue" => Some(
+            item.issue
+                .as_ref()
+                .map_or(Val::Null, |it| partial(keys::ISSUE, parts, |part| of_issue(it, part))),
+        ),
         "prs" => Some(json(item.prs())),
         "lease" => Some(subject.lease.map_or(Val::Null, lease)),
         _ => None,
@@ -146,34 +166,33 @@ fn iteration(iteration: &Iteration, subject: &Subject<'_>) -> Val {
     ])
 }
 
-/// An object with those of `members` that are set and among `parts`. The rest are never worked out.
-fn partial(members: &[(&'static str, &dyn Fn() -> Option<Val>)], parts: Option<&[String]>) -> Val {
-    let wanted = |key: &str| parts.is_none_or(|parts| parts.iter().any(|part| part == key));
-    let members = members.iter().filter(|(key, _)| wanted(key));
-    object(members.filter_map(|(key, value)| Some((*key, value()?))))
+/// An object with those of `keys` that are set and among `parts`. The rest are never worked out.
+fn partial(
+    keys: &[&'static str],
+    parts: Option<&[String]>,
+    value: impl Fn(&str) -> Option<Val>,
+) -> Val {
+    let wanted = |key: &&&str| parts.is_none_or(|parts| parts.iter().any(|part| part == *key));
+    object(keys.iter().filter(wanted).filter_map(|key| Some((*key, value(key)?))))
 }
 
-fn content(item: &Item, parts: Option<&[String]>) -> Val {
+fn of_content(item: &Item, key: &str) -> Option<Val> {
     let kind = match item.kind {
         ItemKind::Issue => "Issue",
         ItemKind::PullRequest => "PullRequest",
         ItemKind::Draft => "DraftIssue",
-        ItemKind::Redacted => return Val::Null,
+        ItemKind::Redacted => return None,
     };
-    partial(
-        &[
-            ("type", &|| Some(Val::utf8_str(kind))),
-            ("id", &|| {
-                item.content_id.as_deref().filter(|_| item.kind == ItemKind::Draft).map(text)
-            }),
-            ("body", &|| item.body.as_deref().map(text)),
-            ("title", &|| Some(text(&item.title))),
-            ("number", &|| item.number.map(json)),
-            ("repository", &|| item.repo.as_ref().map(|repo| text(&repo.name))),
-            ("url", &|| item.url.as_deref().map(text)),
-        ],
-        parts,
-    )
+    match key {
+        "type" => Some(Val::utf8_str(kind)),
+        "id" => item.content_id.as_deref().filter(|_| item.kind == ItemKind::Draft).map(text),
+        "body" => item.body.as_deref().map(text),
+        "title" => Some(text(&item.title)),
+        "number" => item.number.map(json),
+        "repository" => item.repo.as_ref().map(|repo| text(&repo.name)),
+        "url" => item.url.as_deref().map(text),
+        _ => None,
+    }
 }
 
 /// The item's URL without `/issues/7`, which keeps an Enterprise host.
@@ -191,21 +210,19 @@ fn milestone(milestone: &Milestone) -> Val {
     ])
 }
 
-fn issue(issue: &Issue, parts: Option<&[String]>) -> Val {
-    partial(
-        &[
-            ("state", &|| Some(json(issue.state))),
-            ("reason", &|| Some(json(issue.reason))),
-            ("created_at", &|| Some(json(issue.created_at))),
-            ("updated_at", &|| Some(json(issue.updated_at))),
-            ("closed_at", &|| Some(json(issue.closed_at))),
-            ("open_blockers", &|| Some(json(issue.open_blockers))),
-            ("blockers", &|| Some(json(&issue.blockers))),
-            ("sub_issues", &|| Some(json(issue.sub_issues))),
-            ("open_sub_issues", &|| Some(json(issue.open_sub_issues))),
-        ],
-        parts,
-    )
+fn of_issue(issue: &Issue, key: &str) -> Option<Val> {
+    Some(match key {
+        "state" => json(issue.state),
+        "reason" => json(issue.reason),
+        "created_at" => json(issue.created_at),
+        "updated_at" => json(issue.updated_at),
+        "closed_at" => json(issue.closed_at),
+        "open_blockers" => json(issue.open_blockers),
+        "blockers" => json(&issue.blockers),
+        "sub_issues" => json(issue.sub_issues),
+        "open_sub_issues" => json(issue.open_sub_issues),
+        _ => return None,
+    })
 }
 
 fn lease(lease: LeaseView<'_>) -> Val {

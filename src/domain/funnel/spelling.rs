@@ -1,6 +1,6 @@
 //! Keys and values that a stage names and the board does not have.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Funnel;
 use super::stage::{Test, values};
@@ -98,7 +98,7 @@ impl Funnel<'_> {
         let mut known: BTreeSet<String> = named.cloned().collect();
         if known.is_empty() {
             let used = self.judged.iter().flat_map(|it| values(&it.case, field));
-            known = used.map(String::from).collect();
+            known = used.collect::<HashSet<_>>().into_iter().map(String::from).collect();
         }
         known
     }

@@ -14,8 +14,8 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Result<Option<Fault>> {
     let Some(reason) = &case.table.policy.roles.reason else { return Ok(None) };
-    let depends = case.item.issue.as_ref().is_some_and(|issue| !issue.blockers.is_empty());
+    let depends = || case.item.issue.as_ref().is_some_and(|issue| !issue.blockers.is_empty());
     let silent = case.is(State::is_blocked) && case.item.text(reason).is_none();
-    Ok((silent && !depends && !case.item.is_closed())
+    Ok((silent && !depends() && !case.item.is_closed())
         .then(|| Fault::advice(format!("blocked with no {reason}; say what, who and what next"))))
 }

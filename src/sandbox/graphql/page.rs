@@ -22,18 +22,29 @@ pub struct Page {
 #[derive(Debug, Default)]
 pub struct Listings(RefCell<BTreeMap<String, (u64, Keys)>>);
 
-type Keys = Arc<[u64]>;
+type Keys = Arc<Vec<u64>>;
 
 impl Listings {
-    pub fn get(&self, world: &World, name: String, scan: impl FnOnce() -> Vec<u64>) -> Keys {
+    /// `scan` lists the keys in order. `amend` brings them up to date with one item's change.
+    pub fn get(
+        &self,
+        world: &World,
+        name: String,
+        scan: impl FnOnce() -> Vec<u64>,
+        amend: impl Fn(&mut Vec<u64>, usize),
+    ) -> Keys {
         let mut listings = self.0.borrow_mut();
-        if let Some((_, keys)) = listings.get(&name).filter(|(at, _)| *at == world.revision) {
-            return keys.clone();
-        }
+        let kept = listings.remove(&name);
+        let keys = match kept.and_then(|(at, keys)| Some((world.edited_since(at)?, keys))) {
+            Some((edited, mut keys)) => {
+                edited.iter().for_each(|item| amend(Arc::make_mut(&mut keys), *item));
+                keys
+            }
+            None => Arc::new(scan()),
+        };
         if listings.len() >= MOST_LISTINGS {
             listings.clear();
         }
-        let keys: Keys = scan().into();
         listings.insert(name, (world.revision, keys.clone()));
         keys
     }

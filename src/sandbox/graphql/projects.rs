@@ -79,22 +79,32 @@ impl View<'_> {
             .collect();
         let name =
             format!("items {project} {wanted:?} {descending} {} {rights:?} {query}", world.today());
-        let keys = listings.get(world, name, || {
-            let filter = Filter::parse(query, world, project, &rights.login);
-            let listed = world.items.iter().enumerate().filter(|&(index, item)| {
-                let (item, issue) = match pasts.get(&index) {
-                    Some(&place) => (&world.history[place].item, &world.history[place].issue),
-                    None => (item, &world.issues[item.issue]),
-                };
-                item.project == project
-                    && !item.deleted
-                    && wanted[usize::from(item.archived)]
-                    && (filter.is_empty() || (filter.keeps(world, item, issue) && self.sees(issue)))
-            });
-            let mut keys: Vec<u64> = listed.map(|(index, _)| flip(index as u64)).collect();
+        let filter = Filter::parse(query, world, project, &rights.login);
+        let is_listed = |index: &usize| {
+            let (item, issue) = match pasts.get(index) {
+                Some(&place) => (&world.history[place].item, &world.history[place].issue),
+                None => (&world.items[*index], &world.issues[world.items[*index].issue]),
+            };
+            item.project == project
+                && !item.deleted
+                && wanted[usize::from(item.archived)]
+                && (filter.is_empty() || (filter.keeps(world, item, issue) && self.sees(issue)))
+        };
+        let scan = || {
+            let listed = (0..world.items.len()).filter(is_listed);
+            let mut keys: Vec<u64> = listed.map(|index| flip(index as u64)).collect();
             keys.sort_unstable();
             keys
-        });
+        };
+        let amend = |keys: &mut Vec<u64>, index: usize| {
+            let key = flip(index as u64);
+            match (keys.binary_search(&key), is_listed(&index)) {
+                (Err(place), true) => keys.insert(place, key),
+                (Ok(place), false) => _ = keys.remove(place),
+                _ => {}
+            }
+        };
+        let keys = listings.get(world, name, scan, amend);
         page_by(args, &keys, |key| {
             let index = flip(key) as usize;
             Node::Item(Card { index, past: pasts.get(&index).copied() }).into()

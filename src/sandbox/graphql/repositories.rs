@@ -134,7 +134,7 @@ impl View<'_> {
             "{:?}",
             (repo, kind, since, &states, &labels, assignee, author, by_update, descending)
         );
-        let keys = self.listings.get(self.world, name, || {
+        let scan = || {
             let all = self.world.repos[repo].numbers.values();
             let keys = all.filter(|&&index| wanted(&self.world.issues[index])).map(|&index| {
                 let issue = &self.world.issues[index];
@@ -144,7 +144,8 @@ impl View<'_> {
             let mut keys: Vec<u64> = keys.collect();
             keys.sort_unstable();
             keys
-        });
+        };
+        let keys = self.listings.get(self.world, name, scan, |_, _| ());
         page_by(args, &keys, |key| Node::Issue((flip(key) & 0xff_ffff) as usize).into())
     }
 

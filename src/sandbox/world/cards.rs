@@ -296,7 +296,8 @@ impl World {
 
     pub(super) fn touch_item(&mut self, item: usize) -> &mut Item {
         self.remember(item);
-        self.changed();
+        self.revise(Some(item));
+        self.unsaved = true;
         let item = &mut self.items[item];
         let project = &mut self.projects[item.project];
         project.updated_at = project.updated_at.max(self.now);

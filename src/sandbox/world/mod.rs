@@ -31,6 +31,9 @@ pub use workflows::{Workflow, Workflows};
 /// The login of the person whom actions and the built-in boards speak for.
 pub const PERSON: &str = "maintainer";
 
+/// Past so many edits, a listing is made anew.
+const MOST_EDITED: usize = 4096;
+
 /// The state of the embedded GitHub. The first project and repository are the main ones.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct World {
@@ -61,6 +64,9 @@ pub struct World {
     /// Moves whenever a listing of items or issues may have changed.
     #[serde(skip)]
     pub revision: u64,
+    /// The item behind each of the latest revisions, back to the last that changed anything else.
+    #[serde(skip)]
+    pub(super) edited: Vec<usize>,
     /// Whether anything changed since the world was last saved.
     #[serde(skip)]
     pub unsaved: bool,
@@ -90,9 +96,8 @@ impl World {
     pub fn tick(&mut self, now: Timestamp) {
         self.now = Timestamp::from_second(now.as_second()).unwrap_or(now);
         self.run_workflows();
-        while self.history.front().is_some_and(|past| past.until <= self.now) {
-            self.history.pop_front();
-            self.revision += 1;
+        while let Some(past) = self.history.pop_front_if(|past| past.until <= self.now) {
+            self.revise(Some(past.index));
         }
     }
 
@@ -170,8 +175,23 @@ impl World {
         self.serial
     }
 
-    fn changed(&mut self) {
+    /// Starts a revision that differs from the last in one item, or else in anything.
+    pub(super) fn revise(&mut self, item: Option<usize>) {
         self.revision += 1;
+        if item.is_none() || self.edited.len() == MOST_EDITED {
+            self.edited.clear();
+        }
+        self.edited.extend(item);
+    }
+
+    /// The items that have changed since `revision`, if nothing else has.
+    pub fn edited_since(&self, revision: u64) -> Option<&[usize]> {
+        let behind = usize::try_from(self.revision.checked_sub(revision)?).ok()?;
+        self.edited.get(self.edited.len().checked_sub(behind)?..)
+    }
+
+    fn changed(&mut self) {
+        self.revise(None);
         self.unsaved = true;
     }
 }
