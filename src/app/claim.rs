@@ -13,7 +13,7 @@ use crate::domain::case::Case;
 use crate::domain::claim::Claim;
 use crate::domain::error::Result;
 use crate::domain::lease::Lease;
-use crate::domain::limits::{Room, doubted, room, unlisted};
+use crate::domain::limits::{Room, doubted, limited_lane, room, unlisted};
 use crate::domain::pickup::Bid;
 use crate::domain::policy::Actor;
 use crate::domain::snapshot::{CLAIMS, Item, ItemId, Repo, Snapshot};
@@ -156,7 +156,10 @@ impl Session {
         let table = self.table(&snapshot.layout);
         let valid = matches!(Case::new(&table, &item).claim, Claim::Held { .. });
         item.claim.clone_from(&bid.item.claim);
-        if !valid || !qualifies(&table, &item)? {
+        // Rivals go by the lane in the lease, which came from the list.
+        let mislaid =
+            bid.limited && limited_lane(&table, &item).as_deref() != grip.lease.lane.as_deref();
+        if !valid || mislaid || !qualifies(&table, &item)? {
             if let Some(stale) = snapshot.items.iter_mut().find(|it| it.id == item.id) {
                 *stale = item;
             }

@@ -105,7 +105,8 @@ impl Session {
         };
         let changes: Vec<Change> = first.into_iter().chain(pending).collect();
         let edit = Edit { item: &item, changes: &changes };
-        let mut written = self.write(layout, &[edit], grip.lease.deadline(), Some(grip)).await;
+        let claim = Some((&grip.repo, &grip.record));
+        let mut written = self.write(layout, &[edit], grip.lease.deadline(), claim).await;
         if let Some(Err(error)) = written.pop() {
             return Err(self.abandon(grip, &item, &changes, error).await);
         }

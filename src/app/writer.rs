@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::grip::Grip;
 use super::ports::{Edit, Reading, Written};
 use super::session::Session;
 use crate::domain::change::Change;
 use crate::domain::error::{Error, Result};
-use crate::domain::snapshot::{Item, Layout};
+use crate::domain::snapshot::{Item, Layout, Record, Repo};
 
 pub const TRIES: usize = 4;
 
@@ -25,13 +24,13 @@ pub const EDITED: &str = "edited";
 
 impl Session {
     /// Writes each item's changes, starting no request after `deadline`. Items must be as just read.
-    /// `grip` is given for a move, whose ref is free for the taking once every change has landed.
+    /// `claim` is given for a move, whose ref is free for the taking once every change has landed.
     pub(super) async fn write(
         &self,
         layout: &Layout,
         edits: &[Edit<'_>],
         deadline: Timestamp,
-        grip: Option<&Grip>,
+        claim: Option<(&Repo, &Record)>,
     ) -> Vec<Result<()>> {
         let mut results: Vec<Result<()>> = edits.iter().map(|_| Ok(())).collect();
         let all = edits.iter().map(|edit| edit.changes.to_vec()).enumerate();
@@ -72,7 +71,7 @@ impl Session {
             }
             // A label has no time, so a successor's move back looks like a write that never
             // landed. Only the ref tells them apart, and it has to be read after the card.
-            if let Some(Grip { repo, record, .. }) = grip.filter(|_| !open.is_empty()) {
+            if let Some((repo, record)) = claim.filter(|_| !open.is_empty()) {
                 let Ok(now) = self.tracker.record(repo, &record.name).await else { break };
                 if now.is_none_or(|now| now.sha != record.sha) {
                     open.drain(..).for_each(|(at, _)| results[at] = Err(edited(edits[at].item)));

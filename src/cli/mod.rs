@@ -182,8 +182,14 @@ fn answer() -> anyhow::Result<ExitCode> {
     // A read of standard input must not keep the process alive.
     runtime.shutdown_background();
     context.close();
-    let failure = |error| Output::of_error(&context.view().aimed(error), context.globals.json);
-    result.unwrap_or_else(failure).print()
+    let view = context.view();
+    match result {
+        Ok(output) => Output { stderr: view.aim(&output.stderr), ..output },
+        Err(error) => {
+            Output::of_error(&Error { hint: view.aim(&error.hint), ..error }, context.globals.json)
+        }
+    }
+    .print()
 }
 
 fn usage(mistake: &clap::Error) -> Error {

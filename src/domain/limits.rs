@@ -31,12 +31,14 @@ pub fn limited_lane<'a>(table: &Table<'a>, item: &'a Item) -> Option<Cow<'a, str
 
 /// The issues that `snapshot` does not list, whose lease would count against `mine`.
 pub fn unlisted(table: &Table<'_>, snapshot: &Snapshot, mine: &Lease) -> Vec<ItemName> {
-    let would_count = |lease: &Lease| {
-        let lanes = lease.lane.as_ref().zip(mine.lane.as_ref());
+    snapshot.strays_with(|lease| {
         table.now < lease.expires_at
-            && (same(&lease.agent, &mine.agent) || lanes.is_some_and(|(a, b)| same(a, b)))
-    };
-    snapshot.strays_with(would_count)
+            && (same(&lease.agent, &mine.agent) || in_one_lane(lease, mine))
+    })
+}
+
+fn in_one_lane(one: &Lease, other: &Lease) -> bool {
+    one.lane.as_ref().zip(other.lane.as_ref()).is_some_and(|(a, b)| same(a, b))
 }
 
 /// The items whose lease would count against `mine`, but for a card that may be out of date.
@@ -45,6 +47,9 @@ pub fn doubted(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease
     let lane = limited_lane(table, item);
     let would_count = |other: &&Item| {
         let case = Case::new(table, other);
+        if case.claim.lease().is_some_and(|lease| in_one_lane(lease, mine)) && case.lane() != lane {
+            return true;
+        }
         let Claim::Ended { lease, .. } = &case.claim else { return false };
         let to = lease.to.as_deref().and_then(|name| policy.state_named(name));
         to.is_some_and(|to| policy[to].is_held())
@@ -69,7 +74,7 @@ pub fn room(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -
     let place = |lease: Option<&Lease>| {
         lease.map_or((Timestamp::MIN, String::new()), |lease| (lease.since, lease.id.clone()))
     };
-    let own_lane = policy.roles.lane.as_ref().and_then(|lane| lane.of(item));
+    let own_lane = limited_lane(table, item);
     let lane_limit = own_lane.as_deref().and_then(|lane| policy.lease.lane_limit(lane));
     let (mut by_agent, mut in_lane) = (Vec::new(), Vec::new());
     for other in snapshot.items.iter().filter(|other| other.id != item.id && other.is_open()) {
@@ -84,9 +89,10 @@ pub fn room(table: &Table<'_>, snapshot: &Snapshot, item: &Item, mine: &Lease) -
         }
     }
     let unlisted = snapshot.strays.iter().filter_map(|stray| Lease::parse(&stray.record.message));
-    let unlisted =
-        unlisted.filter(|lease| is_fresh_claim(&lease) && same(&lease.agent, &mine.agent));
-    by_agent.extend(unlisted.map(|lease| place(Some(&lease))));
+    for lease in unlisted.filter(|lease| is_fresh_claim(&lease)) {
+        by_agent.extend(same(&lease.agent, &mine.agent).then(|| place(Some(&lease))));
+        in_lane.extend(in_one_lane(&lease, mine).then(|| place(Some(&lease))));
+    }
 
     let judge = |others: Vec<_>, limit: usize| {
         let ahead = others.iter().filter(|other| **other < place(Some(mine))).count();

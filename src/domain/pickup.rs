@@ -140,6 +140,7 @@ pub fn choose(
                 lease.overlaps_until = Some(lease.settles_at());
             }
             extend(table, &mut lease, own.item, snapshot.taken_at);
+            lease.lane = bid.lease.lane.take();
             bid.lease = request.renewed(lease, id);
         }
         return Ok(Choice::Take(Box::new(bid), How::Resume));

@@ -16,8 +16,6 @@ pub mod status;
 pub mod style;
 pub mod supervise;
 
-use crate::domain::error::Error;
-
 /// How and where the text will be shown.
 #[derive(Debug, Clone, Default)]
 pub struct View {
@@ -40,9 +38,5 @@ impl View {
                 &format!("`board {boardless} "),
             )
         })
-    }
-
-    pub fn aimed(&self, error: Error) -> Error {
-        Error { hint: self.aim(&error.hint), ..error }
     }
 }

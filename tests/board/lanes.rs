@@ -239,3 +239,15 @@ fn a_draft_does_not_break_a_filter_that_reads_the_issue() {
         board.json(0, &["explain", "--filter", "now - (.issue.updated_at | fromdate) > 60"]);
     assert_eq!((&answer["total"], &answer["pickable"]), (&json!(2), &json!(1)));
 }
+
+#[test]
+fn a_lock_that_outlasts_its_lease_takes_up_room_in_its_lane() {
+    let board = Board::empty();
+    board.policy(&POLICY.replace("[lease]\n", "[lease]\nper_lane = { iOS = 1 }\n"));
+    let items = [(); 2].map(|()| board.add(json!({"Status": "Todo", "Platform": "iOS"})));
+    board.json(0, &["pickup", "--agent", "a"]);
+    board.advance("10m");
+    board.set(items[0], "Execution Stage", "Implementing");
+    board.advance("10m");
+    assert_eq!(board.json(0, &["explain"])["pickable"], 0);
+}

@@ -150,8 +150,9 @@ fn a_lane_full_of_unapproved_specs_or_a_misspelt_one_is_not_refilled() {
         notes(&answer, "refill"),
         json!(["the lane Web is not low: it has 2 items awaiting approval"])
     );
-    let tiers = r#"["pickup", "approval", "maintenance", "unblock", "refill", "quality"]"#;
-    board.policy(&POLICY.replace(tiers, r#"["refill", "pickup"]"#));
+    let refill_first =
+        POLICY.replace(r#""refill", "#, "").replace("tiers = [", r#"tiers = ["refill", "#);
+    board.policy(&refill_first);
     let answer = board.json(2, &["next", "--agent", "web-2", "--platform", "wbe"]);
     assert_eq!(answer["error"]["code"], "unknown_lane");
 }

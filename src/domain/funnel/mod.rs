@@ -1,4 +1,4 @@
-//! The filter chain. Every stage gives every item a verdict, and `pickup`, `explain` and `why`
+//! The filter chain. The stages give each item their verdicts, and `pickup`, `explain` and `why`
 //! are three views of those verdicts, so they cannot disagree.
 
 mod cause;

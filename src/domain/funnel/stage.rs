@@ -9,7 +9,7 @@ use crate::domain::claim::Claim;
 use crate::domain::error::Result;
 use crate::domain::expr::{self, Expr, Memo};
 use crate::domain::policy::{Actor, State, Transition};
-use crate::domain::snapshot::{ItemKind, PullState, Snapshot};
+use crate::domain::snapshot::{Item, ItemKind, PullState, Snapshot};
 use crate::domain::table::Table;
 use crate::domain::text::{count, same};
 
@@ -59,8 +59,10 @@ impl Load {
         if table.policy.lease.per_lane.is_empty() {
             return Ok(load);
         }
-        // Healing may free an item, but never gives it a holder.
-        for item in snapshot.items.iter().filter(|it| Case::new(table, it).holder().is_some()) {
+        // Healing gives no holder to an item that had neither a holder nor a ref.
+        let may_be_held =
+            |it: &&Item| it.claim.is_some() || Case::new(table, it).holder().is_some();
+        for item in snapshot.items.iter().filter(may_be_held) {
             let case = super::view(table, item, as_is)?;
             if let Some(lane) = case.lane().filter(|_| case.holder().is_some()) {
                 *load.0.entry(lane.into_owned()).or_default() += 1;

@@ -21,6 +21,8 @@ struct Heading<'a> {
     section: Option<usize>,
     /// It is marked as a heading and has a section's own name, so it counts at any depth.
     exact: bool,
+    /// It may as well be a sentence that ends in a colon, or has a rule under it.
+    doubtful: bool,
     /// What follows its colon.
     rest: &'a str,
 }
@@ -48,11 +50,13 @@ impl Handoff {
             let wraps = line.starts_with([' ', '\t']) || (follows_bullet && heading.is_none());
             // Under a `#` heading, only one that is no deeper starts a new section.
             let level = current.map_or(0, |(_, level)| level);
-            let heading =
-                heading.filter(|it| it.exact || level == 0 || (1..=level).contains(&it.level));
+            let is_first = current.is_some_and(|(section, _)| sections[section].is_empty());
+            let heading = heading
+                .filter(|it| it.exact || level == 0 || (1..=level).contains(&it.level))
+                .filter(|it| !(it.doubtful && is_first));
             let entries = match (heading, current) {
-                (Some(Heading { section: Some(section), level, rest, .. }), _) => {
-                    current = Some((section, level));
+                (Some(Heading { section: Some(section), level: own, rest, .. }), _) => {
+                    current = Some((section, if own == 0 { level } else { own }));
                     sections[section].extend(Some(rest.to_owned()).filter(|rest| !rest.is_empty()));
                     continue;
                 }
@@ -89,17 +93,20 @@ impl Handoff {
     }
 }
 
-/// A file may also open with a rule, and then its first heading.
+/// A file may also open with a rule, and then its first section.
 fn has_front_matter(text: &str) -> bool {
-    let is_key = |line: &str| line.contains(':') && heading(line, "").is_none();
-    text.starts_with("---\n") && text.contains("\n---\n") && text.lines().nth(1).is_some_and(is_key)
+    let is_section = |line| heading(line, "").is_some_and(|it| it.section.is_some());
+    let block = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+    block.is_some_and(|(block, _)| !block.lines().any(is_section))
 }
 
 /// A blank line, a rule, or what a template holds before it is filled in.
 fn says_nothing(line: &str) -> bool {
+    let comment = line.strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
     line.chars().all(|c| "-=*_".contains(c))
-        || (line.starts_with("<!--") && line.ends_with("-->"))
-        || matches!(bullet(&format!("{line} ")), Some("" | "[ ]"))
+        || comment.is_some_and(|(_, after)| after.is_empty())
+        || (line.len() <= 3 && bullet(&format!("{line} ")).is_some())
+        || bullet(line) == Some("[ ]")
 }
 
 /// The mark that opens a block of code.
@@ -117,14 +124,17 @@ fn words(text: &str) -> String {
 
 fn is_title(line: &str) -> bool {
     let words = words(line);
+    let names_it = ["handoff for", "handoff from"].iter().any(|start| words.starts_with(start));
     ["handoff", "handoff md", "handoff notes"].contains(&words.as_str())
-        || (line.starts_with(['#', '*']) && words.starts_with("handoff "))
+        || (names_it && !line.contains(':') && (line.starts_with('#') || line.starts_with("**")))
 }
 
 /// `below` is the next line, which may underline it.
 fn heading<'a>(line: &'a str, below: &str) -> Option<Heading<'a>> {
-    let line = if line.trim_start().starts_with("##") { line.trim_start() } else { line };
-    let line = bullet(line).filter(|entry| entry.starts_with("**")).unwrap_or(line);
+    let indented = line.find("##").filter(|at| *at <= 3 && line[..*at].trim().is_empty());
+    let line = &line[indented.unwrap_or(0)..];
+    let bold_entry = bullet(line).filter(|entry| entry.starts_with("**"));
+    let line = bold_entry.unwrap_or(line);
     if line.starts_with([' ', '\t']) || bullet(line).is_some() {
         return None;
     }
@@ -151,13 +161,16 @@ fn heading<'a>(line: &'a str, below: &str) -> Option<Heading<'a>> {
     let bold = line.starts_with("**")
         && line.trim_end().trim_end_matches(':').ends_with("**")
         && rest.is_empty();
-    let exact = (level > 0 || line.starts_with("**"))
+    let exact = bold_entry.is_none()
+        && (level > 0 || line.starts_with("**"))
         && HEADINGS.iter().any(|name| name.to_lowercase() == title);
     let label = line.trim_end().ends_with(':');
+    let doubtful = section.is_none() && hashes == 0 && !bold;
     (section.is_some() || level > 0 || bold || label).then_some(Heading {
         level,
         section,
         exact,
+        doubtful,
         rest,
     })
 }

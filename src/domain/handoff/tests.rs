@@ -64,3 +64,23 @@ fn code_ends_where_its_fence_does() {
     assert_eq!(handoff.next_actions[2..], ["```cargo test```", "  make"]);
     assert_eq!(handoff.known_truths, ["It fails in files."]);
 }
+
+#[test]
+fn text_that_only_resembles_structure_is_kept_where_it_stands() {
+    for (more, kept) in [
+        ("- **Objective:** a small diff\n- Deploy", &["**Objective:** a small diff", "Deploy"][..]),
+        ("\n<!-- a --> do not deploy <!-- b -->", &["<!-- a --> do not deploy <!-- b -->"]),
+        ("\n404.", &["404."]),
+        ("- Run\n    ## all", &["Run ## all"]),
+    ] {
+        assert_eq!(parse(&format!("{CLEAN}{more}")).unwrap().next_actions[2..], *kept, "{more}");
+    }
+    let typed =
+        "---\ntags:\n  - ios\n---\nObjective:\nShip it\n-----\nNext actions:\nRun these:\n- Test";
+    let handoff = parse(typed).unwrap();
+    assert_eq!(handoff.objective, "Ship it");
+    assert_eq!(handoff.next_actions, ["Run these:", "Test"]);
+    for title in ["* Handoff is incomplete", "## Handoff for ios-2: do not deploy"] {
+        assert!(parse(&format!("{title}\n{CLEAN}")).is_err(), "{title}");
+    }
+}

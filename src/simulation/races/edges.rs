@@ -205,3 +205,21 @@ fn a_claim_on_an_issue_that_the_list_lacks_counts_against_its_lane() {
         assert_eq!((early.item, late), (1, Outcome::Finished));
     });
 }
+
+#[test]
+fn a_claim_counts_in_the_lane_that_its_item_has_just_entered() {
+    let mut setup = Setup { per_lane: Some(1), ..Setup::new(Board::Staged, &["ready", "ready"]) };
+    setup.items[1].1 = Some("Web");
+    scenario(setup, async |rig| {
+        let late = rig.run(pickup("ann"), script([(Op::Swap, slow(10))]));
+        let early = async {
+            rig.set(2, "Platform", "iOS");
+            rig.assign(1, true);
+            let told = rig.succeed(pickup("bob")).await;
+            rig.assign(1, false);
+            told
+        };
+        let (late, early) = join(late, meanwhile(early)).await;
+        assert_eq!((early.item, late), (2, Outcome::Finished));
+    });
+}
