@@ -7,6 +7,7 @@ mod lane;
 mod meter;
 mod query;
 mod rank;
+mod shares;
 mod spelling;
 mod stage;
 
@@ -70,13 +71,11 @@ impl<'a> Funnel<'a> {
         let open = stages.iter().position(|stage| matches!(stage.test, Test::Open));
         let open: Stages = open.map_or(0, |position| 1 << position);
         let is_settled = |stopped: Stages| stopped & open != 0 && stopped != open;
-        let mut judged = Vec::with_capacity(snapshot.items.len());
-        for item in &snapshot.items {
+        let judged = shares::map(&snapshot.items, |item| {
             let case = view(table, item, query.as_is)?;
             let verdicts = || stopped_until(&stages, &case, &load, is_settled);
-            let stopped_by = meter::measured(query.metered.as_ref(), verdicts)?;
-            judged.push(Judged { case, stopped_by });
-        }
+            Ok(Judged { stopped_by: meter::measured(query.metered.as_ref(), verdicts)?, case })
+        })?;
         let passing = (0..judged.len()).filter(|at| judged[*at].stopped_by == 0);
         let mut ranked: Vec<usize> = passing.collect();
         ranked.sort_by_cached_key(|at| rank::Rank::of(table, &snapshot.items[*at]));
