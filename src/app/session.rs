@@ -32,10 +32,6 @@ impl Session {
         Self { tracker, policy, journal, dry_run: false, dice }
     }
 
-    pub fn dry_run(self, dry_run: bool) -> Self {
-        Self { dry_run, ..self }
-    }
-
     /// What the policy needs of a read.
     pub fn reading(&self) -> Reading {
         Reading { body: self.policy.reads_body(), ..Reading::default() }

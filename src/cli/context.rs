@@ -246,7 +246,9 @@ impl Context {
 
     pub fn session_under(&self, policy: Policy, journal: Option<PathBuf>) -> Result<Session> {
         let (client, journal) = (self.client(Some(&policy))?, self.journal(journal)?);
-        Ok(connect::session(client, policy, journal).dry_run(self.globals.dry_run))
+        let mut session = connect::session(client, policy, journal);
+        session.dry_run = self.globals.dry_run;
+        Ok(session)
     }
 
     /// The board, saved or live, whatever a policy makes of it.

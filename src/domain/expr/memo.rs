@@ -19,13 +19,23 @@ impl Memo {
         values: Vec<Option<Val>>,
         decide: impl FnOnce(Vec<Option<Val>>) -> Result<bool, String>,
     ) -> Result<bool, String> {
-        let mut answers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if answers.len() == MOST_ANSWERS {
-            return decide(values);
+        // Not locked while jq runs, or the threads that share a board would take turns.
+        let answers = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = {
+            let answers = answers();
+            (answers.len() < MOST_ANSWERS).then(|| answers.get(&values).copied())
+        };
+        match known {
+            None => decide(values),
+            Some(Some(answer)) => Ok(answer),
+            Some(None) => {
+                let answer = decide(values.clone())?;
+                let mut answers = answers();
+                if answers.len() < MOST_ANSWERS {
+                    answers.insert(values, answer);
+                }
+                Ok(answer)
+            }
         }
-        if let Some(answer) = answers.get(&values) {
-            return Ok(*answer);
-        }
-        decide(values.clone()).inspect(|answer| _ = answers.insert(values, *answer))
     }
 }
